@@ -3,6 +3,9 @@ from . import needs as needs
 from .adapters.gym_env import to_gymnasium as to_gymnasium
 from .adapters.gym_model import from_gymnasium as from_gymnasium
 from .adapters.zoo_env import to_pettingzoo as to_pettingzoo
+from .batch.run import run as run
+from .batch.run import why as why
+from .checking import check as check
 from .core.chance import Chance as Chance
 from .core.chance import Odds as Odds
 from .core.crowd import Crowd as Crowd
@@ -66,14 +69,11 @@ from .native import records as records
 from .native import resized as resized
 from .papers.reproduction import reproduce as reproduce
 from .results.result import Result as Result
-from .results.storage import load as load
-from .simulation.check import check as check
-from .simulation.run import run as run
-from .simulation.run import why as why
+from .results.result import load as load
 from .simulation.saving import load_learner as load_learner
 from .simulation.saving import save_learner as save_learner
 from .simulation.simulation import Simulation as Simulation
-from .simulation.solve import solve as solve
+from .solving import solve as solve
 from .studies.study import Study as Study
 from .views.report import report as report
 from .views.sections import Section as Section

@@ -1,7 +1,7 @@
 import pytest
 
 import decisim as ds
-from decisim.catalog.lineup import as_lineup
+from decisim.catalog.composition import as_composition
 from decisim.catalog.names import as_mechanism, as_model
 from decisim.catalog.text import read_assignments, read_shifts
 
@@ -19,10 +19,10 @@ def test_a_label_reads_back_as_the_same_mechanism():
 
 
 def test_a_mixed_population_reads_the_same_from_text_and_from_a_dict():
-    typed = as_lineup("greedy*5+uct:width=100*7")
-    plain = as_lineup({"greedy": 5, ds.UCT(width=100): 7})
+    typed = as_composition("greedy*5+uct:width=100*7")
+    plain = as_composition({"greedy": 5, ds.UCT(width=100): 7})
     assert typed.label == plain.label
-    assert [member.count for member in typed.members] == [5, 7]
+    assert [member.count for member in typed.groups] == [5, 7]
     assert typed.applied_to(ds.Forage()).agents == 12
 
 
@@ -54,11 +54,14 @@ def test_shifts_are_grouped_by_step():
         (lambda: as_mechanism("lazy:slack=uniform(0.5,2)"), "can leave the setting's range"),
         (lambda: as_mechanism("lazy:slack=normal(0.5,0.1)"), "needs limits"),
         (lambda: as_mechanism("lazy:mutation=0.1"), "drawn from a distribution"),
-        (lambda: as_lineup("greedy*5+lazy"), "Give each a count"),
-        (lambda: as_lineup("greedy+lazy"), "Give each a count"),
-        (lambda: as_lineup("greedy*0+lazy*2"), "1 or more"),
-        (lambda: as_lineup("greedy*2").applied_to(ds.McCall()), "single agent"),
-        (lambda: as_lineup("lazy").check(ds.McCall().prepare()), "cannot run on mccall: it needs"),
+        (lambda: as_composition("greedy*5+lazy"), "Give each a count"),
+        (lambda: as_composition("greedy+lazy"), "Give each a count"),
+        (lambda: as_composition("greedy*0+lazy*2"), "1 or more"),
+        (lambda: as_composition("greedy*2").applied_to(ds.McCall()), "single agent"),
+        (
+            lambda: as_composition("lazy").check(ds.McCall().prepare()),
+            "cannot run on mccall: it needs",
+        ),
         (lambda: read_assignments(["a=1", "a=2"]), "given twice"),
         (lambda: read_shifts(["benefit=40"]), "STEP:KEY=VALUE"),
     ],

@@ -8,9 +8,9 @@ import pytest
 from study_help import SMALL
 
 import decisim as ds
+from decisim.batch import progress
 from decisim.catalog import builtin
 from decisim.cli.main import main
-from decisim.simulation import progress
 
 RUN = ("run", "forage", "--set", "size=8x8", "--set", "agents=3", "--steps", "10")
 

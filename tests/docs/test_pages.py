@@ -56,7 +56,7 @@ def each_page(having):
     return pytest.mark.parametrize("page", pages, ids=lambda p: p.relative_to(ROOT).as_posix())
 
 
-@pytest.mark.filterwarnings("error::decisim.simulation.plan.SomeRunsFailed")
+@pytest.mark.filterwarnings("error::decisim.batch.plan.SomeRunsFailed")
 @each_page(lambda page: blocks(page, "python"))
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     script = types.ModuleType("page")

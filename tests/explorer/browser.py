@@ -90,7 +90,7 @@ class Visitor:
 
     def drag(self, name, pixels):
         handle = self.element(f"{name} slider", ".noUi-handle")
-        ActionChains(self.driver).drag_and_drop_by_offset(handle, pixels, 0).perform()
+        ActionChains(self.driver).drag_and_drop_by_offset(handle, pixels, 0).execute()
 
     def data(self, name, renderer, index=0):
         """The columns that one renderer of a plot draws."""
@@ -110,4 +110,4 @@ class Visitor:
         )
         actions = ActionChains(self.driver)
         actions.w3c_actions.pointer_action.move_to_location(*self.script("map", code, index))
-        actions.click().perform()
+        actions.click().execute()

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 import decisim as ds
 from decisim.catalog import builtin
 from decisim.catalog.names import as_mechanism, as_model
-from decisim.explorer.knobs import Knobs
+from decisim.explorer.controls import Knobs
 from decisim.explorer.menu import Menu, relabelled
 from decisim.explorer.page import Page
 

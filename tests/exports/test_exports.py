@@ -75,9 +75,9 @@ def test_a_gif_has_a_frame_for_each_stop_and_shows_the_map_upright(valley, tmp_p
 
 
 def test_a_gif_copes_with_a_mix_extinction_and_a_large_map(tmp_path):
-    lineups = ["lazy", "greedy*2+lazy*2"]
+    compositions = ["lazy", "greedy*2+lazy*2"]
     options = {"steps": 20, "every": 20, "consumption": 50, "size": (700, 40)}
-    with Image.open(ds.animate("forage", lineups, tmp_path / "run.gif", **options)) as film:
+    with Image.open(ds.animate("forage", compositions, tmp_path / "run.gif", **options)) as film:
         alive = len(pixels_of(film, BUILT_IN["lazy"][0])[0])
         film.seek(1)
         assert film.n_frames == 2

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import decisim as ds
 from decisim.maps import field
-from decisim.maps.shelf import Shelf
 
 
 class OneDraw:
@@ -93,15 +92,6 @@ def test_memory_is_a_small_multiple_of_the_map_even_at_the_longest_range():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 7 * values.nbytes
-
-
-def test_the_shelf_drops_the_oldest_and_keeps_the_newest():
-    shelf = Shelf(room=100_000)
-    for key in "abc":
-        shelf.put(key, key, 40_000)
-    assert [shelf.get(key) for key in "abc"] == [None, "b", "c"]
-    shelf.put("huge", "huge", 10**9)
-    assert [shelf.get(key) for key in ("c", "huge")] == [None, "huge"]
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,8 @@ def test_rational_savers_find_the_exact_price_with_an_honest_error():
 
 
 def test_spendthrifts_lower_the_price_and_alone_never_clear():
-    lineups = ["rational*360+random*40", "random"]
-    mixed, alone = ds.run("bond-market", lineups, steps=1500, **SMALL).runs.to_dicts()
+    compositions = ["rational*360+random*40", "random"]
+    mixed, alone = ds.run("bond-market", compositions, steps=1500, **SMALL).runs.to_dicts()
     assert mixed["price"] < mixed["rational_price"] - 4 * mixed["price_se"]
     assert (alone["converged"], alone["price_at_limit"]) == (0, 1)
     assert not any(np.isfinite(np.array([alone["price"], alone["annual_rate"]], dtype=float)))

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from study_help import SMALL, assert_same_tables, contents, small_study
 
 import decisim as ds
-from decisim.results import display, storage
+from decisim.results import display
 from decisim.results.display import estimate
+from decisim.storage import saved
 
 
 @pytest.fixture
@@ -67,7 +68,7 @@ def test_a_damaged_or_newer_folder_is_refused(tmp_path, file, text, reason):
 
 
 def test_a_table_left_on_disk_never_goes_with_the_wrong_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "HELD_ROWS", 10)
+    monkeypatch.setattr(saved, "HELD_ROWS", 10)
     earlier = small_study().run(tmp_path)
     assert earlier.scan("series").select(pl.len()).collect().item() == 8 * 13
     small_study(runs=3).run(tmp_path)

@@ -30,7 +30,9 @@ for path in sys.argv[1:]:
 
 
 def test_a_learner_continued_in_a_new_process_equals_one_that_never_stopped(tmp_path):
-    unbroken = [ds.Simulation(model, mind, seed=3, **given) for model, mind, given in CASES]
+    unbroken = [
+        ds.Simulation(model, mechanism, seed=3, **given) for model, mechanism, given in CASES
+    ]
     paths = []
     for number, simulation in enumerate(unbroken):
         simulation.advance(100)

@@ -12,7 +12,7 @@ import dask  # noqa: E402
 import psutil  # noqa: E402
 
 from decisim.studies import cluster  # noqa: E402
-from decisim.studies.cargo import Cargo  # noqa: E402
+from decisim.studies.payload import Payload  # noqa: E402
 
 # It fails wherever a worker reads this file, its neighbour or the map from their folder.
 MODEL = """
@@ -119,11 +119,11 @@ def test_a_lost_scheduler_gives_a_clear_error_and_keeps_the_finished_runs(tmp_pa
     assert small_study().run(tmp_path).reused == 4
 
 
-def test_cargo_holds_a_rasters_sidecars_and_refuses_another_version(tmp_path):
+def test_payload_holds_a_rasters_sidecars_and_refuses_another_version(tmp_path):
     path = write_map(tmp_path / "valley.csv")
     for name in ("valley.prj", "valley.csv.aux.xml", "valley.docx"):
         (tmp_path / name).write_text("")
-    cargo = Cargo.pack(small_study(set={"map": path})._plan.cells)
-    assert set(cargo.files) == {"0/valley.csv", "0/valley.prj", "0/valley.csv.aux.xml"}
+    payload = Payload.pack(small_study(set={"map": path})._plan.cells)
+    assert set(payload.files) == {"0/valley.csv", "0/valley.prj", "0/valley.csv.aux.xml"}
     with pytest.raises(ds.InputError, match="another version"):
-        dataclasses.replace(cargo, package="older").unpack(tmp_path / "worker")
+        dataclasses.replace(payload, package="older").unpack(tmp_path / "worker")

@@ -1,13 +1,9 @@
 """`Outcomes`: which columns of a result are keys and which are metrics, and its finished runs."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from decisim.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from decisim.results.result import Result
+from decisim.storage.dataset import Dataset
 
 _BOOKKEEPING = {"run", "seed", "steps", "agent_steps", "seconds"}
 # A swept parameter with the name of a statistic's column is written `varied_<name>`.
@@ -15,7 +11,7 @@ _STATISTICS = {"metric", "mean", "low", "high", "sd", "runs", "baseline", "p_val
 _HEADLINES = ("carrying_capacity", "regret", "mean_price", "price", "value", "mean_reward")
 
 
-def metric_names(result: "Result") -> list[str]:
+def metric_names(result: Dataset) -> list[str]:
     """The numeric columns of `result.runs` that measure an outcome."""
     return [
         name
@@ -27,7 +23,7 @@ def metric_names(result: "Result") -> list[str]:
 class Outcomes:
     """A result as the statistics and the plots see it: without its failed runs."""
 
-    def __init__(self, result: "Result") -> None:
+    def __init__(self, result: Dataset) -> None:
         self.result = result
         self._renamed = {key: f"varied_{key}" for key in result.keys if key in _STATISTICS}
         self.keys = [self._renamed.get(key, key) for key in result.keys]

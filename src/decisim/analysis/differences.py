@@ -1,19 +1,15 @@
 """Paired differences between mechanisms."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from decisim.analysis.columns import Outcomes, across_settings
 from decisim.analysis.estimates import estimate
 from decisim.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from decisim.results.result import Result
+from decisim.storage.dataset import Dataset
 
 
-def differences(result: "Result", metric: str, baseline: str | None = None) -> pl.DataFrame:
+def differences(result: Dataset, metric: str, baseline: str | None = None) -> pl.DataFrame:
     """Each mechanism's `metric` less the baseline's, run by run. The default baseline is the first.
 
     Run k has the same seed under every mechanism, so pairing takes out what the two share, such

@@ -1,18 +1,15 @@
 """The mean of each metric, with its confidence interval."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.estimates import estimate
-
-if TYPE_CHECKING:
-    from decisim.results.result import Result
+from decisim.storage.dataset import Dataset
 
 
-def summary(result: "Result", metrics: str | Sequence[str] | None = None) -> pl.DataFrame:
+def summary(result: Dataset, metrics: str | Sequence[str] | None = None) -> pl.DataFrame:
     """One row for each mechanism, swept value and metric: mean, low, high, sd and runs.
 
     `low` and `high` bound the 95% confidence interval of the mean. Failed runs are left out.

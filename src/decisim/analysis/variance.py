@@ -1,7 +1,6 @@
 """How much of an outcome's variance comes from the mechanism, and how much from each parameter."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -9,9 +8,7 @@ from numpy.typing import NDArray
 
 from decisim.analysis.columns import Outcomes, across_settings
 from decisim.errors import InputError
-
-if TYPE_CHECKING:
-    from decisim.results.result import Result
+from decisim.storage.dataset import Dataset
 
 Array = NDArray[np.float64]
 
@@ -22,7 +19,7 @@ _FEWEST_POINTS_PER_TERM = 3
 _FEW_VALUES = 12
 
 
-def variance_shares(result: "Result", metric: str) -> pl.DataFrame:
+def variance_shares(result: Dataset, metric: str) -> pl.DataFrame:
     """The share of `metric`'s variance that comes from each `source`. Shares sum to 1.
 
     The sources are the mechanism, each swept parameter, the mechanism's interaction with each,

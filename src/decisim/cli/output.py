@@ -21,8 +21,8 @@ Report = Annotated[bool, Option(help="Write the HTML report and the figures into
 
 def present(compute: Callable[[], "Result"], as_json: bool, report: bool) -> None:
     """Print the result, write its report, and then raise `RunError` if any run failed."""
+    from decisim.batch.plan import AllRunsFailed, SomeRunsFailed
     from decisim.results.display import as_text
-    from decisim.simulation.plan import AllRunsFailed, SomeRunsFailed
 
     # A user's model may print, and that must not end up in the JSON.
     with (

@@ -28,8 +28,8 @@ class Estimate:
 
 
 class _Probe(Compiled):
-    def __init__(self, model: Model, mind: Mechanism, chance: Chance) -> None:
-        self.model, self.mind, self.chance, self.listing = model, mind, chance, Chance()
+    def __init__(self, model: Model, mechanism: Mechanism, chance: Chance) -> None:
+        self.model, self.mechanism, self.chance, self.listing = model, mechanism, chance, Chance()
         self.states = np.zeros((2, model.state_words), dtype=np.int64)
 
     @kernel
@@ -41,7 +41,7 @@ class _Probe(Compiled):
             listing.start_listing()
             more, outcomes = True, 0
             while more:
-                action = self.mind.decide(model, 0, state, listing)
+                action = self.mechanism.decide(model, 0, state, listing)
                 outcomes += 1
                 if outcomes > _OUTCOMES_OF_A_CHOICE or not model.allows(state, action):
                     return False
@@ -70,7 +70,7 @@ class _Probe(Compiled):
         model.begin(state, chance)
         regret = 0.0
         for step in range(horizon or _LONGEST_EPISODE):
-            action = self.mind.decide(model, 0, state, chance)
+            action = self.mechanism.decide(model, 0, state, chance)
             if not model.allows(state, action):
                 return math.nan
             now, then = (step, step + 1) if horizon else (0, 0)
@@ -107,7 +107,7 @@ def listed_policy(model: Model, rule: Mechanism) -> Floats | None:
 
 
 def sampled_regret(
-    model: Model, mind: Mechanism, optimum: Optimum, chance: Chance
+    model: Model, mechanism: Mechanism, optimum: Optimum, chance: Chance
 ) -> Estimate | None:
     """An unbiased estimate. Luck adds little noise to it, since each decision is priced exactly."""
     tables = optimum.tables
@@ -118,7 +118,7 @@ def sampled_regret(
         lengths = chain.total(ones, tables.discount, tables.horizon)
     episodes = round(_DECISIONS / optimum.from_start(lengths))
     regrets = np.zeros(min(max(episodes, _FEWEST_EPISODES), _MOST_EPISODES))
-    probe = _Probe(model, mind, chance).pack(model.binding)
+    probe = _Probe(model, mechanism, chance).pack(model.binding)
     for episode in range(len(regrets)):
         with explained():
             regret = probe.episode_regret(episode, optimum.planned_values, tables.horizon or 0)

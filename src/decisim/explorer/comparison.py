@@ -9,7 +9,7 @@ import numpy as np
 import tomli_w
 from numpy.typing import NDArray
 
-from decisim.catalog.lineup import Lineup, as_lineup
+from decisim.catalog.composition import Composition, as_composition
 from decisim.catalog.plain import plain
 from decisim.core.model import Model
 from decisim.core.world import World
@@ -91,7 +91,7 @@ class Comparison:
         """Change parameters from the next step on, in all runs or in none."""
         simulations = [contender.simulation for contender in self.contenders]
         for simulation in simulations:
-            simulation.lineup.check(simulation.model.prepare_shift(changes))
+            simulation.composition.check(simulation.model.prepare_shift(changes))
         for simulation in simulations:
             simulation.shift(changes)
         self.shifts.setdefault(self.step, {}).update(changes)
@@ -100,7 +100,9 @@ class Comparison:
         """A study whose run 0 is this comparison, up to the present step."""
         study = {
             "world": from_anywhere(self.world),
-            "mechanisms": [_in_study(as_lineup(label)) for label in dict.fromkeys(self.labels)],
+            "mechanisms": [
+                _in_study(as_composition(label)) for label in dict.fromkeys(self.labels)
+            ],
             "steps": max(self.step or _STUDY_STEPS, max(self.shifts, default=0) + 1),
             "runs": _STUDY_RUNS,
             "seed": self.seed,
@@ -110,10 +112,10 @@ class Comparison:
         return tomli_w.dumps({key: value for key, value in study.items() if value != {}})
 
 
-def _in_study(lineup: Lineup) -> str:
+def _in_study(composition: Composition) -> str:
     return "+".join(
         from_anywhere(member.label) + (f"*{member.count}" if member.count else "")
-        for member in lineup.members
+        for member in composition.groups
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from decisim.catalog import builtin
-from decisim.catalog.lineup import as_lineup
+from decisim.catalog.composition import as_composition
 from decisim.catalog.matching import refusal
 from decisim.catalog.names import as_model
 from decisim.catalog.text import read_assignments, split_outside_brackets
@@ -48,8 +48,8 @@ class Menu:
         if len(mechanisms) > MOST:
             raise InputError(f"The explorer has room for {MOST} mechanisms. Give fewer.")
         model = as_model(world, parameters)
-        for lineup in map(as_lineup, mechanisms):
-            lineup.check(lineup.applied_to(model).prepare())
+        for composition in map(as_composition, mechanisms):
+            composition.check(composition.applied_to(model).prepare())
         self._offers = {world: _offer(world, model, mechanisms)}
         self.first = world
         self.worlds = list(dict.fromkeys([world, *builtin.MODELS]))

@@ -64,7 +64,7 @@ class MapPanel:
         place = {"x": -0.5, "y": 0.5 - down, "dw": across, "dh": down}
         plot.image("image", source=self._land, color_mapper=self._colours, **place)
         size = min(max(0.8 * self._cell, 2), 14)
-        for crowd, group in zip(self._crowds, self._simulation.lineup.names(), strict=True):
+        for crowd, group in zip(self._crowds, self._simulation.composition.names(), strict=True):
             plot.scatter(source=crowd, size=size, fill_color=dots[group].fill(), line_color=None)
         plot.scatter(
             source=self._ring, size=size + 9, fill_color=None, line_color="black", line_width=2
@@ -132,7 +132,7 @@ class PolicyPanel:
     def update(self) -> None:
         if not (lines := self._scores.policy_columns()):
             return
-        model, mind = self._simulation.model, self._simulation.mechanisms[0]
+        model, mechanism = self._simulation.model, self._simulation.mechanisms[0]
         fields = [values for name, values in lines.items() if name not in _NOT_STATE]
         lowest = [field.low for field in model.space.integers.values()]
         offsets = [values - low for values, low in zip(fields, lowest, strict=True)]
@@ -149,8 +149,8 @@ class PolicyPanel:
             self._values.update(**_without_outliers(lines["optimal_value"][best]))
         sizes = 5 * np.sqrt(lines["probability"][chosen])
         self._chosen.data = {"x": x[chosen] * 1.0, "y": y[chosen] * 1.0, "size": sizes}
-        if hasattr(mind, "q_table") and not model.defines("observe"):
-            values = np.fmax.reduce(np.asarray(mind.q_table()), axis=-1).ravel()
+        if hasattr(mechanism, "q_table") and not model.defines("observe"):
+            values = np.fmax.reduce(np.asarray(mechanism.q_table()), axis=-1).ravel()
             self._believed.data = {"x": x[best] * 1.0, "y": values[states[best]]}
 
 

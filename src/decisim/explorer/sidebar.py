@@ -6,10 +6,10 @@ from typing import Any
 from bokeh.layouts import column, row
 from bokeh.models import Checkbox, NumericInput, RadioButtonGroup, Select
 
-from decisim.catalog.lineup import as_lineup
+from decisim.catalog.composition import as_composition
 from decisim.errors import InputError
 from decisim.explorer.comparison import Comparison
-from decisim.explorer.knobs import WIDTH, Knobs
+from decisim.explorer.controls import WIDTH, Knobs
 from decisim.explorer.menu import FEWEST, MOST, Menu, one_of, relabelled
 
 NONE = "none"
@@ -67,7 +67,7 @@ class Sidebar:
         """The slot's choice, and its settings unless it is empty or a mixed population."""
         name = one_of([NONE, *self._offer.mechanisms], self._slots[slot].value)
         if self._settings.get(slot, ("",))[0] != name:
-            members = () if name == NONE else as_lineup(name).members
+            members = () if name == NONE else as_composition(name).groups
             knobs = None
             if len(members) == 1 and members[0].count is None:
                 mechanism, drawn = members[0].mechanism, members[0].mechanism.spreads()

@@ -80,9 +80,13 @@ class Stage:
     def _panel(self, index: int, contender: Contender, style: Style, width: int) -> Panel:
         if self._layers:
             layer = self._layer.value if self._layer.value in self._layers else self._layers[0]
-            lineup = contender.simulation.lineup
-            dots = group_styles({lineup.label: lineup.names()})
-            dots = dots if lineup.label not in dots else {lineup.label: Style(style.colour, "o")}
+            composition = contender.simulation.composition
+            dots = group_styles({composition.label: composition.names()})
+            dots = (
+                dots
+                if composition.label not in dots
+                else {composition.label: Style(style.colour, "o")}
+            )
             return MapPanel(contender, layer, dots, width, partial(self._follow, index))
         if contender.simulation.is_world:
             return CrowdPanel(contender, style, width, self._prices)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from decisim.catalog.lineup import LineupLike
+from decisim.batch.job import Job
+from decisim.batch.run import as_compositions
+from decisim.catalog.composition import CompositionLike
 from decisim.catalog.names import ModelLike, as_model
 from decisim.errors import InputError, unknown
 from decisim.exports.replay import Shifts, checked_job, replay
-from decisim.simulation.job import Job
-from decisim.simulation.run import as_lineups
-from decisim.views.files import write_whole
-from decisim.views.film import Reel, gif
+from decisim.files import write_bytes
+from decisim.views.gif import Reel, gif
 from decisim.views.scene import highest_level, scene_of
 
 MAX_FRAMES = 501
@@ -24,7 +24,7 @@ _FASTEST = 50  # frames a second; browsers slow a faster GIF down
 
 def animate(
     model: ModelLike,
-    mechanisms: LineupLike | Sequence[LineupLike],
+    mechanisms: CompositionLike | Sequence[CompositionLike],
     path: str | os.PathLike[str],
     /,
     *,
@@ -43,25 +43,25 @@ def animate(
     hundredth of the run. `layer` is the one drawn, by default the first. Other keywords set
     parameters of the model.
     """
-    path, chosen, lineups = (
+    path, chosen, compositions = (
         Path(path).expanduser(),
         as_model(model, parameters),
-        as_lineups(mechanisms),
+        as_compositions(mechanisms),
     )
     if path.suffix.lower() != ".gif" or path.is_dir():
         raise InputError(f"{path} is not the name of a GIF file. Give one such as run.gif.")
     if os.path.lexists(path) and not overwrite:
         raise InputError(f"{path} already exists. Choose another name, or remove it first.")
-    if len(lineups) > MAX_MECHANISMS:
+    if len(compositions) > MAX_MECHANISMS:
         raise InputError(f"An animation has room for {MAX_MECHANISMS} mechanisms. Give fewer.")
     if not 0.1 <= fps <= _FASTEST:
         raise InputError(f"fps must be from 0.1 to {_FASTEST}, not {fps}.")
-    jobs = [checked_job(chosen, lineup, steps, seed, shifts) for lineup in lineups]
+    jobs = [checked_job(chosen, composition, steps, seed, shifts) for composition in compositions]
     stops, layers = _stops(steps, every), list(chosen.prepare(seed).layers())
     if layer is not None and layer not in layers:
         raise unknown("layer", layer, layers)
     layer = layer or layers[0]
-    write_whole(path, gif([_reel(job, stops, layer) for job in jobs], stops, layer, fps))
+    write_bytes(path, gif([_reel(job, stops, layer) for job in jobs], stops, layer, fps))
     return path
 
 
@@ -84,4 +84,4 @@ def _reel(job: Job, stops: list[int], layer: str) -> Reel:
         scenes.append(scene_of(simulation, layer))
         highest = max(highest, highest_level(simulation, layer))
     population = simulation.history.series()["population"]
-    return Reel(job.lineup.label, job.lineup.names(), scenes, highest, population)
+    return Reel(job.composition.label, job.composition.names(), scenes, highest, population)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from decisim.catalog.lineup import LineupLike, as_lineup
+from decisim.catalog.composition import CompositionLike, as_composition
 from decisim.catalog.names import ModelLike, as_model
 from decisim.errors import InputError
 from decisim.exports.replay import Shifts, checked_job, replay
@@ -18,7 +18,7 @@ VISITS = "visits"
 
 def export_maps(
     model: ModelLike,
-    mechanism: LineupLike,
+    mechanism: CompositionLike,
     folder: str | os.PathLike[str],
     /,
     *,
@@ -33,7 +33,7 @@ def export_maps(
     They have the CRS and the transform of the model's map file. A visit is one agent in a cell
     at one of the steps 0 to `steps`. Other keywords set parameters of the model.
     """
-    job = checked_job(as_model(model, parameters), as_lineup(mechanism), steps, seed, shifts)
+    job = checked_job(as_model(model, parameters), as_composition(mechanism), steps, seed, shifts)
     layers = job.model.prepare(job.seed).layers()
     if VISITS in layers:
         raise InputError(f"The layer `{VISITS}` has the name of the visit counts. Rename it.")

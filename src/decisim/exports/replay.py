@@ -3,20 +3,22 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from decisim.catalog.lineup import Lineup
+from decisim.batch.job import Job
+from decisim.catalog.composition import Composition
 from decisim.core import needs
 from decisim.core.model import Model
 from decisim.core.world import World
 from decisim.errors import InputError
-from decisim.simulation.job import Job
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import run_seed
 
 Shifts = Mapping[int, Mapping[str, Any]]
 
 
-def checked_job(model: Model, lineup: Lineup, steps: int, seed: int, shifts: Shifts | None) -> Job:
-    job = Job(model, lineup, steps, 0, run_seed(seed, 0), shifts or {})
+def checked_job(
+    model: Model, composition: Composition, steps: int, seed: int, shifts: Shifts | None
+) -> Job:
+    job = Job(model, composition, steps, 0, run_seed(seed, 0), shifts or {})
     if not (isinstance(model, World) and needs.PLACES.met_by(model.prepare(job.seed))):
         raise InputError(f"{model.name} has no map. This needs a world of {needs.PLACES.what}.")
     job.check()
@@ -25,7 +27,7 @@ def checked_job(model: Model, lineup: Lineup, steps: int, seed: int, shifts: Shi
 
 def replay(job: Job, stops: Iterable[int], count_visits: bool = False) -> Iterator[Simulation]:
     """The run at each of the steps in `stops`."""
-    simulation = Simulation(job.model, job.lineup, seed=job.seed, count_visits=count_visits)
+    simulation = Simulation(job.model, job.composition, seed=job.seed, count_visits=count_visits)
     wanted = set(stops)
     for step in sorted({*wanted, *job.shifts}):
         simulation.advance(step - simulation.step)

@@ -5,14 +5,14 @@ import numpy as np
 from decisim.errors import InputError
 from decisim.maps.field import gaussian_field
 from decisim.maps.grid import Map, check_map_max, check_size, read_pair, rescale
-from decisim.maps.shelf import Shelf
+from decisim.memo import Memo
 
 SIZE, AUTOCORRELATION, MAP_MAX = (50, 50), 25.0, 10
 SIZE_FORM = "COLUMNSxROWS, such as 50x50"
 MAX_AUTOCORRELATION = 1e6
 _STREAM = (1,)  # apart from whatever else draws from the same seed
 
-_generated: Shelf[Map] = Shelf()
+_generated: Memo[Map] = Memo(64_000_000, 3200)  # A study builds thousands of runs from a few.
 
 
 def generate_map(

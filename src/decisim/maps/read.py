@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from decisim.errors import InputError
 from decisim.maps.grid import MAX_CAPACITY, Map, check_map_max, drop_nodata_codes, rescale
-from decisim.maps.shelf import Shelf
 from decisim.maps.text import read_csv
+from decisim.memo import Memo
 
 # File times move in ticks of up to two seconds, so a younger file could change unnoticed.
 _SETTLED_NS = 2_000_000_000
 
 Stamp = tuple[int, int, int, int] | None  # times of change, size and inode; None if absent
-_remembered: Shelf[tuple[Map, dict[str, Stamp]]] = Shelf()
+_remembered: Memo[tuple[Map, dict[str, Stamp]]] = Memo(64_000_000, 3200)
 
 
 def read_map(

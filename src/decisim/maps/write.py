@@ -1,13 +1,13 @@
 """Writes maps to files."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from decisim.errors import InputError
+from decisim.files import atomic_write
 from decisim.maps.grid import Map
 
 _DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".asc": "AAIGrid", ".csv": None}
@@ -31,14 +31,10 @@ def write_map(
     check_destination(file, overwrite)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        # Written aside and then moved, so that a failure leaves no half of a map.
-        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".map") as aside:
-            _write(grid, Path(aside, file.name))
-            moves = {part: file.with_name(part.name) for part in Path(aside).iterdir()}
-            for target in moves.values():
-                _refuse_existing(target, overwrite)
-            for part, target in moves.items():
-                part.replace(target)
+        with atomic_write(file) as draft:
+            _write(grid, draft)
+            for part in draft.parent.iterdir():
+                _refuse_existing(file.with_name(part.name), overwrite)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 

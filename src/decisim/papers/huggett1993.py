@@ -14,7 +14,7 @@ from decisim.models.bond_market.verdict import PERIODS_A_YEAR, annual_rate
 from decisim.papers.claims import Claim, Number
 from decisim.papers.reproduction import Findings, Reproduction
 from decisim.results.result import Result
-from decisim.simulation.solve import solve
+from decisim.solving import solve
 from decisim.studies.study import Study
 from decisim.views.canvas import INK, Picture, panels
 from decisim.views.report import Section

@@ -1,1 +1,1 @@
-"""The tables that runs produce, their statistics and their files."""
+"""`Result`, and how it is shown in a terminal or a notebook."""

@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from decisim.results.result import Result
+from decisim.analysis.summary import summary
+from decisim.storage.dataset import Dataset
 
 MAX_ROWS = 40
 
@@ -73,18 +74,18 @@ def _rows(
     return list(metrics), rows
 
 
-def compare(result: Result) -> Comparison:
+def compare(result: Dataset) -> Comparison:
     runs, failures = result.runs, len(result.failed)
     title = f"{result.settings.get('world', 'Result')}: {_counted(len(runs), 'run')}"
     if "steps" in result.settings:
         title += f" of {_counted(result.settings['steps'], 'step')}"
     combinations = runs.select(result.keys).unique(maintain_order=True)
-    shown = Result(
+    shown = Dataset(
         runs.join(combinations.head(MAX_ROWS), result.keys, "semi", nulls_equal=True),
         keys=result.keys,
         settings=result.settings,
     )
-    lines = shown.summary().to_dicts() if len(shown.failed) < len(shown.runs) else []
+    lines = summary(shown, None).to_dicts() if len(shown.failed) < len(shown.runs) else []
     metrics, rows = _rows(lines, result.keys, combinations.head(MAX_ROWS).rows())
     notes = []
     if lines:
@@ -101,7 +102,7 @@ def compare(result: Result) -> Comparison:
     return Comparison(title, [*result.keys, *metrics], rows, len(result.keys), notes)
 
 
-def as_text(result: Result, width: int = 100) -> str:
+def as_text(result: Dataset, width: int = 100) -> str:
     """Metrics that do not fit in `width` go on in another block, so that none is cut short."""
     table = compare(result)
     columns = [
@@ -124,7 +125,7 @@ def as_text(result: Result, width: int = 100) -> str:
     return "\n\n".join([*paragraphs, "\n".join(table.notes)])
 
 
-def as_html(result: Result) -> str:
+def as_html(result: Dataset) -> str:
     table = compare(result)
 
     def row(tag: str, texts: list[str]) -> str:

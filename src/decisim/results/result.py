@@ -1,111 +1,42 @@
-"""`Result`: tidy tables, with the settings, seeds and versions that made them."""
+"""`Result`: what a set of runs returns."""
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from decisim.errors import InputError, unknown
-from decisim.results.tables import TABLES
+from decisim.analysis.differences import differences
+from decisim.analysis.summary import summary
+from decisim.analysis.variance import variance_shares
+from decisim.errors import InputError
+from decisim.results.display import as_html, as_text
+from decisim.storage.dataset import Dataset
+from decisim.storage.saved import read, save
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 
-class Table(Protocol):
-    """A Polars table, or anything else that can be queried as one."""
-
-    def lazy(self) -> pl.LazyFrame: ...
-
-
-class Result:
-    """Polars tables that all start with the columns in `keys`, and then `run`.
-
-    `runs` has one row for each run, with its seed and its metrics. `keys` is `mechanism` and the
-    varied parameters. `folder` is where the tables are stored, if anywhere.
-    """
-
-    def __init__(
-        self,
-        runs: pl.DataFrame,
-        series: Table | None = None,
-        agents: Table | None = None,
-        maps: Table | None = None,
-        policies: Table | None = None,
-        keys: Sequence[str] = ("mechanism",),
-        settings: dict[str, Any] | None = None,
-        folder: Path | None = None,
-    ) -> None:
-        self.runs, self.keys, self.settings, self.folder = runs, list(keys), settings or {}, folder
-        self.reused = 0  # runs that the folder already held
-        self._tables = {"series": series, "agents": agents, "maps": maps, "policies": policies}
-
-    @cached_property
-    def series(self) -> pl.DataFrame:
-        """One row for each run and recorded step."""
-        return self.scan("series").collect()
-
-    @cached_property
-    def agents(self) -> pl.DataFrame:
-        """One row for each agent and recorded step. By default, only run 0's last step."""
-        return self.scan("agents").collect()
-
-    @cached_property
-    def maps(self) -> pl.DataFrame:
-        """One row for each cell and recorded step. By default, only run 0's last step."""
-        return self.scan("maps").collect()
-
-    @cached_property
-    def policies(self) -> pl.DataFrame:
-        """Run 0's final policy in a single-agent model."""
-        return self.scan("policies").collect()
-
-    @property
-    def failed(self) -> pl.DataFrame:
-        """The runs that failed, each with its seed and its error."""
-        runs = self.runs if "error" in self.runs else self.runs.with_columns(error=pl.lit(None))
-        return runs.filter(pl.col("error").is_not_null()).select(*self.keys, "run", "seed", "error")
-
-    def scan(self, table: str) -> pl.LazyFrame:
-        """A lazy query of a table, which need not fit in memory."""
-        if table not in TABLES:
-            raise unknown("table", table, TABLES)
-        found = vars(self).get(table, self._tables.get(table))
-        return pl.LazyFrame() if found is None else found.lazy()
-
-    def to_pandas(self, table: str = "runs") -> "pd.DataFrame":
-        try:
-            return self.scan(table).collect().to_pandas()
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"`to_pandas` needs {error.name}. Run: pip install 'decisim[pandas]'"
-            ) from None
+class Result(Dataset):
+    """The tables of a set of runs, with their statistics, figures and report."""
 
     def summary(self, metrics: str | Sequence[str] | None = None) -> pl.DataFrame:
         """Each metric's mean over the runs, with its 95% confidence interval."""
-        from decisim.analysis.summary import summary
-
         return summary(self, metrics)
 
     def differences(self, metric: str, baseline: str | None = None) -> pl.DataFrame:
         """Paired differences between mechanisms."""
-        from decisim.analysis.differences import differences
-
         return differences(self, metric, baseline)
 
     def variance_shares(self, metric: str) -> pl.DataFrame:
         """How much of a metric's variance comes from the mechanism, and from each parameter."""
-        from decisim.analysis.variance import variance_shares
-
         return variance_shares(self, metric)
 
     def plot(self, what: str | None = None) -> "Figure":
         """A figure of a series, a metric, the map or the policy. By default, the main curve."""
-        from decisim.views.plots import plot
+        from decisim.views.plots import plot  # Matplotlib is slow to import.
 
         return plot(self, what)
 
@@ -120,16 +51,18 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the tables and settings to a new or empty folder, for `ds.load`."""
-        from decisim.results.storage import save
-
         self.folder = save(self, folder).absolute()
 
     def __repr__(self) -> str:
-        from decisim.results.display import as_text
-
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from decisim.results.display import as_html
-
         return as_html(self)
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """The results in `folder`. Large tables are read when they are first used.
+
+    An unfinished study gives the runs that it has so far, with a warning.
+    """
+    return Result(**read(folder))

@@ -1,1 +1,1 @@
-"""The population loop, and runs of it."""
+"""One live run."""

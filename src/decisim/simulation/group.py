@@ -42,18 +42,18 @@ class Group(Compiled):
         self.install([mechanism.build(task) for _ in range(self.lanes)])
 
     @python_only
-    def install(self, minds: list[Mechanism]) -> None:
-        self.minds = minds
+    def install(self, mechanisms: list[Mechanism]) -> None:
+        self.mechanisms = mechanisms
         found = [
             [
                 (trait, part.address_of(name), isinstance(getattr(part, name), int))
                 for trait, name in enumerate(self.spreads)
-                for part in _parts(mind)
+                for part in _parts(mechanism)
                 if name in part._numba_type_.fields
             ]
-            for mind in minds
+            for mechanism in mechanisms
         ]
-        targets = records((len(minds), len(found[0])), trait=int, address=int, whole=bool)
+        targets = records((len(mechanisms), len(found[0])), trait=int, address=int, whole=bool)
         for lane, places in enumerate(found):
             targets[lane] = places
         self.targets = targets  # Where each drawn setting lives: (lane, place).
@@ -62,15 +62,15 @@ class Group(Compiled):
     def reserve(self, slots: int, ticks: int, transitions: int) -> None:
         self.free_slots = resized(self.free_slots, slots)
         self.traits = resized(self.traits, len(self.free_slots))
-        for mind in self.minds:
-            mind.reserve(len(self.free_slots), ticks, transitions)
+        for mechanism in self.mechanisms:
+            mechanism.reserve(len(self.free_slots), ticks, transitions)
 
     @unchecked
-    def mind_of(self, slot: int, lane: int) -> Mechanism:
+    def mechanism_for(self, slot: int, lane: int) -> Mechanism:
         """The lane's mechanism, wearing this agent's own settings."""
         if self.targets.shape[1] > 0:
             self._wear(slot, lane)
-        return self.minds[lane]
+        return self.mechanisms[lane]
 
     @outlined
     def _wear(self, slot: int, lane: int) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.model import Model
-from decisim.simulation.census import Census
 from decisim.simulation.group import Group
+from decisim.simulation.recorder import Recorder
 
 Series = dict[str, NDArray[np.float64]]
 
@@ -20,11 +20,11 @@ class History:
         self._traits = [list(group.spreads) for group in groups]
         self._pages: list[list[NDArray[Any]]] = []
 
-    def collect(self, census: Census) -> None:
-        if census.filled:
-            tables = census.totals, census.field_sums, census.trait_sums, census.readings
-            self._pages.append([table[: census.filled].copy() for table in tables])
-            census.filled = 0
+    def collect(self, recorder: Recorder) -> None:
+        if recorder.filled:
+            tables = recorder.totals, recorder.field_sums, recorder.trait_sums, recorder.readings
+            self._pages.append([table[: recorder.filled].copy() for table in tables])
+            recorder.filled = 0
 
     def series(self, group: int | None = None) -> Series:
         """Values at steps 0 to now, of one group or of all agents. A mean over nobody is 0."""

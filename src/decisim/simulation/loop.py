@@ -22,9 +22,9 @@ from decisim.native import (
     state_at,
     unchecked,
 )
-from decisim.simulation.census import PAGE, Census
-from decisim.simulation.fetcher import TURNS_AHEAD, Fetcher
 from decisim.simulation.group import Group
+from decisim.simulation.prefetch import TURNS_AHEAD, Prefetcher
+from decisim.simulation.recorder import PAGE, Recorder
 from decisim.simulation.streams import Purpose
 
 NOBODY = -1
@@ -38,11 +38,11 @@ class Loop(Compiled):
         self,
         model: Model,
         groups: list[Group],
-        census: Census,
+        recorder: Recorder,
         seed: int,
         stop: NDArray[np.int64],
     ) -> None:
-        self.groups, self.census, self.stop = groups, census, stop
+        self.groups, self.recorder, self.stop = groups, recorder, stop
         self.run_on(model)
         self.group_count = len(groups)
         self.lanes = max(group.lanes for group in groups)
@@ -67,8 +67,8 @@ class Loop(Compiled):
     def run_on(self, model: Model) -> None:
         self.model = model
         self.episode_length = model.horizon or model.episode_length
-        self.fetcher = Fetcher(model).pack()
-        self.census.watch(model)
+        self.prefetcher = Prefetcher(model).pack()
+        self.recorder.watch(model)
 
     @python_only
     def reserve(self, rows: int) -> None:
@@ -85,7 +85,7 @@ class Loop(Compiled):
             for _ in range(counts[group]):
                 self._begin_episode(self._add_agent(group, NOBODY, NO_PARENT))
         if not self.solo:
-            self.census.take(self.crowd, self.groups)
+            self.recorder.take(self.crowd, self.groups)
 
     @kernel
     def advance(self, until: int, transitions: int) -> None:
@@ -104,7 +104,7 @@ class Loop(Compiled):
         for index in range(self.group_count):
             if self.growth * self.groups[index].count > len(self.groups[index].free_slots):
                 return False
-        fits = self.growth * count <= len(self.order) and self.census.filled < PAGE
+        fits = self.growth * count <= len(self.order) and self.recorder.filled < PAGE
         return fits and self.agent_steps + count <= most_steps
 
     @kernel
@@ -121,7 +121,7 @@ class Loop(Compiled):
             group = self.groups[index]
             for lane in range(group.lanes):
                 self.surveying.restart(index, self.step)
-                group.minds[lane].survey(self.model, self.crowd, self.surveying)
+                group.mechanisms[lane].survey(self.model, self.crowd, self.surveying)
 
     @kernel
     @unchecked
@@ -129,7 +129,7 @@ class Loop(Compiled):
         """Ask this lane's share of the agents that decide all at once."""
         for row in range(self.first, self.last):
             if row + TURNS_AHEAD < self.last and self.last >= _LARGE_CROWD:
-                self.fetcher.surroundings(self.crowd, row + TURNS_AHEAD)
+                self.prefetcher.surroundings(self.crowd, row + TURNS_AHEAD)
             group = self.groups[self.crowd.agents[np.uint64(row)].group]
             owner = row % group.lanes if shared else 0
             if owner == lane and not group.in_turn:
@@ -149,11 +149,11 @@ class Loop(Compiled):
     @unchecked
     def _ask(self, row: int, group: Group, lane: int) -> None:
         agent, state = self.crowd.agents[np.uint64(row)], state_at(self.crowd.states, row)
-        mind, chance = group.mind_of(agent.slot, lane), self.deciding[lane]
+        mechanism, chance = group.mechanism_for(agent.slot, lane), self.deciding[lane]
         chance.restart(agent.id, self.step)
-        action = mind.decide(self.model, agent.slot, state, chance)
-        self.crowd.actions[np.uint64(row)], agent.effort = action, mind.effort
-        if not (mind.always_legal or self.model.allows(state, action)):
+        action = mechanism.decide(self.model, agent.slot, state, chance)
+        self.crowd.actions[np.uint64(row)], agent.effort = action, mechanism.effort
+        if not (mechanism.always_legal or self.model.allows(state, action)):
             self.faulty_action = row
             raise ValueError("an agent chose an action that is not legal")
 
@@ -170,8 +170,8 @@ class Loop(Compiled):
         self._shuffle(self.ordering)
         for turn in range(acting):
             if turn + 2 * TURNS_AHEAD < acting and acting >= _LARGE_CROWD:
-                self.fetcher.agent(self.crowd, self.order[np.uint64(turn + 2 * TURNS_AHEAD)])
-                self.fetcher.surroundings(self.crowd, self.order[np.uint64(turn + TURNS_AHEAD)])
+                self.prefetcher.agent(self.crowd, self.order[np.uint64(turn + 2 * TURNS_AHEAD)])
+                self.prefetcher.surroundings(self.crowd, self.order[np.uint64(turn + TURNS_AHEAD)])
             self._resolve(self.order[np.uint64(turn)])
         self.agent_steps += acting
         if self.deaths > 0:
@@ -179,7 +179,7 @@ class Loop(Compiled):
         if not self.solo or self.last == self.crowd.count:
             self._reflect()
         if not self.solo:
-            self.census.take(self.crowd, self.groups)
+            self.recorder.take(self.crowd, self.groups)
 
     @unchecked
     def _shuffle(self, chance: Chance) -> None:
@@ -213,8 +213,8 @@ class Loop(Compiled):
         cut_short = (agent.age == self.episode_length and not finished) or fate == Fate.CUT_SHORT
         if group.learns:
             self.learning.restart(agent.id, self.step)
-            mind = group.mind_of(agent.slot, 0)
-            mind.learn(model, agent.slot, state, reward, finished, cut_short, self.learning)
+            mechanism = group.mechanism_for(agent.slot, 0)
+            mechanism.learn(model, agent.slot, state, reward, finished, cut_short, self.learning)
         if self.solo:
             self._add_to_episode(row, reward, finished or cut_short)
         elif finished:
@@ -259,7 +259,7 @@ class Loop(Compiled):
         agent.reward = self.crowd.actions[row] = np.nan
         self.crowd.count += 1
         self.next_id += 1
-        group.mind_of(agent.slot, 0).welcome(self.model, agent.slot, parent_slot, self.births)
+        group.mechanism_for(agent.slot, 0).welcome(self.model, agent.slot, parent_slot, self.births)
         return row
 
     @outlined
@@ -295,4 +295,4 @@ class Loop(Compiled):
     def _reflect(self) -> None:
         for index in range(self.group_count):
             self.learning.restart(NOBODY - index, self.step)
-            self.groups[index].minds[0].reflect(self.model, self.learning)
+            self.groups[index].mechanisms[0].reflect(self.model, self.learning)

@@ -7,7 +7,6 @@ it, and imports only built-in models and mechanisms.
 import json
 import os
 import pkgutil
-import tempfile
 import tokenize
 import zipfile
 import zlib
@@ -20,12 +19,13 @@ from numpy.typing import NDArray
 
 import decisim
 from decisim.catalog import builtin
-from decisim.catalog.lineup import Lineup, Member
+from decisim.catalog.composition import Composition, GroupSpec
 from decisim.catalog.names import MechanismLike, ModelLike, as_mechanism, as_model
 from decisim.catalog.plain import plain
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model, changed_numbers
 from decisim.errors import DecisimError, InputError
+from decisim.files import atomic_write
 from decisim.mechanisms.learners.learner import Learner
 from decisim.native import Compiled
 from decisim.simulation.simulation import Simulation
@@ -42,13 +42,13 @@ Place = tuple[str, Any, str]  # a key in the file, and the object and attribute 
 
 def save_learner(simulation: Simulation, path: str | os.PathLike[str]) -> Path:
     """Write the learner of `simulation`, and all that the run needs to continue."""
-    minds = simulation.mechanisms if isinstance(simulation, Simulation) else []
-    if not (len(minds) == 1 and isinstance(minds[0], Learner)):
+    mechanisms = simulation.mechanisms if isinstance(simulation, Simulation) else []
+    if not (len(mechanisms) == 1 and isinstance(mechanisms[0], Learner)):
         raise InputError(
             "save_learner needs a ds.Simulation with one learner, such as "
             "ds.Simulation('mccall', 'aco')."
         )
-    model, member = simulation.model, simulation.lineup.members[0]
+    model, member = simulation.model, simulation.composition.groups[0]
     values = {key: getattr(owner, name) for key, owner, name in _places(simulation)}
     arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
     if simulation.is_world:
@@ -71,11 +71,9 @@ def save_learner(simulation: Simulation, path: str | os.PathLike[str]) -> Path:
 
 
 def _write(path: Path, arrays: Mapping[str, Any]) -> Path:
-    try:  # An earlier file stays as it is until the new one is complete.
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            with (draft := Path(folder, "draft")).open("wb") as file:
-                np.savez_compressed(file, **arrays)
-            draft.replace(path)
+    try:
+        with atomic_write(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, **arrays)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     return path
@@ -133,14 +131,16 @@ def _resumed(
     manifest: Mapping[str, Any], arrays: Mapping[str, Any], model: Any, mechanism: Any
 ) -> Simulation:
     world = as_model(_named("model", manifest["model"], model, builtin.MODELS))
-    mind = as_mechanism(_named("mechanism", manifest["mechanism"], mechanism, builtin.MECHANISMS))
-    if mind.name != manifest["mechanism"]["name"] or not isinstance(mind, Learner):
-        raise InputError(f"This file holds {manifest['mechanism']['name']}, not {mind.name}.")
+    mechanism = as_mechanism(
+        _named("mechanism", manifest["mechanism"], mechanism, builtin.MECHANISMS)
+    )
+    if mechanism.name != manifest["mechanism"]["name"] or not isinstance(mechanism, Learner):
+        raise InputError(f"This file holds {manifest['mechanism']['name']}, not {mechanism.name}.")
     changes = world.given()
-    mind = type(mind)(**manifest["mechanism"]["settings"])
-    lineup = Lineup(manifest["label"], (Member(manifest["label"], mind),))
+    mechanism = type(mechanism)(**manifest["mechanism"]["settings"])
+    composition = Composition(manifest["label"], (GroupSpec(manifest["label"], mechanism),))
     world = type(world)(**manifest["model"]["settings"] | changes)
-    simulation = Simulation(world, lineup, seed=manifest["seed"])
+    simulation = Simulation(world, composition, seed=manifest["seed"])
     if _spaces(simulation.model) != manifest["spaces"]:
         raise InputError(f"{world.name} has other states or actions than the learner was saved in.")
 

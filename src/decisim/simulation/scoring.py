@@ -20,11 +20,11 @@ from decisim.exact.tables import Floats, NotSolvable, obstacle
 from decisim.mechanisms.rational import Rational
 from decisim.native import explained
 from decisim.native.compiler import compile_clock
-from decisim.simulation.job import PICTURE_ROWS
 from decisim.simulation.simulation import Simulation
 
 MAX_SCORED_PAIRS = 50_000_000  # states × actions
 MAX_FOLLOWED_PAIRS = 100_000  # Larger models are scored at the end only.
+MAX_POLICY_ROWS = 250_000  # in the table of the final policy
 _SCORING_STREAM = 100  # apart from every `Purpose`
 
 Scores = dict[str, float]
@@ -51,7 +51,7 @@ class Scorekeeper:
         """The final policy beside the optimal one: a line for each state and legal action."""
         judge = self._current()
         optimum = judge.optimum
-        if optimum is None or optimum.tables.pairs > PICTURE_ROWS:
+        if optimum is None or optimum.tables.pairs > MAX_POLICY_ROWS:
             return {}
         if (policy := judge.policy()) is None:
             return {}
@@ -75,14 +75,14 @@ class Scorekeeper:
 class _Judge:
     """Scores one mechanism for as long as the model stays the same."""
 
-    def __init__(self, model: Model, mind: Mechanism) -> None:
-        self.model, self.mind = model, mind
+    def __init__(self, model: Model, mechanism: Mechanism) -> None:
+        self.model, self.mechanism = model, mechanism
         self.optimum = _optimum_if_any(model)
-        kind = type(mind)
+        kind = type(mechanism)
         self._has_table = kind.policy is not Mechanism.policy
         self._learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
         # Asking any other mechanism for decisions could leave a trace in the rest of the run.
-        harmless = self._has_table or isinstance(mind, Rule) or mind.splits
+        harmless = self._has_table or isinstance(mechanism, Rule) or mechanism.splits
         self.follows = harmless and model.space.size * model.action_count <= MAX_FOLLOWED_PAIRS
         self._solver = FixedPoints()
         self._policy: Floats | None = None
@@ -90,11 +90,13 @@ class _Judge:
 
     def policy(self) -> Floats | None:
         """The probability of each action in each state."""
-        model, mind = self.model, self.mind
+        model, mechanism = self.model, self.mechanism
         if not self._has_table:
-            return behaviour.listed_policy(model, mind) if isinstance(mind, Rule) else None
+            return (
+                behaviour.listed_policy(model, mechanism) if isinstance(mechanism, Rule) else None
+            )
         with explained():
-            return mind.policy(model)
+            return mechanism.policy(model)
 
     def scores(self) -> Scores:
         if self.optimum is None:
@@ -109,13 +111,13 @@ class _Judge:
 
     def _exact(self, optimum: Optimum, policy: Floats) -> Scores:
         tables = optimum.tables
-        if isinstance(self.mind, Rational):  # Its plan may change from step to step.
-            value = self.mind.value()
+        if isinstance(self.mechanism, Rational):  # Its plan may change from step to step.
+            value = self.mechanism.value()
         else:
             try:
                 weights = pair_weights(tables, policy)
             except InputError as error:
-                raise RunError(f"{self.mind.name} cannot be scored. {error}") from None
+                raise RunError(f"{self.mechanism.name} cannot be scored. {error}") from None
             value = optimum.from_start(Chain.of_weights(tables, weights).values(self._solver))
         regret = optimum.value - value
         with explained():
@@ -129,7 +131,7 @@ class _Judge:
             return {}
         chance = Chance(self.model._seed, _SCORING_STREAM)
         with compile_clock.running():  # These decisions are no part of the run's own time.
-            regret = behaviour.sampled_regret(self.model, self.mind, optimum, chance)
+            regret = behaviour.sampled_regret(self.model, self.mechanism, optimum, chance)
         if regret is None:
             return {}
         value = optimum.value - regret.mean

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisim.catalog.lineup import Lineup, LineupLike, as_lineup
+from decisim.catalog.composition import Composition, CompositionLike, as_composition
 from decisim.catalog.names import ModelLike, as_model
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Task
@@ -18,10 +18,10 @@ from decisim.core.world import MAX_AGENTS, World
 from decisim.errors import InputError, RunError
 from decisim.native import explained
 from decisim.native.faults import at_line
-from decisim.simulation.census import PAGE, Census
 from decisim.simulation.group import Group
 from decisim.simulation.history import History
 from decisim.simulation.loop import NOBODY, Loop
+from decisim.simulation.recorder import PAGE, Recorder
 from decisim.simulation.streams import run_seed
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Simulation:
     def __init__(
         self,
         model: ModelLike,
-        mechanism: LineupLike,
+        mechanism: CompositionLike,
         /,
         *,
         seed: int = 0,
@@ -60,13 +60,13 @@ class Simulation:
         stop: NDArray[np.int64] | None = None,
         **parameters: Any,
     ) -> None:
-        self.lineup: Lineup = as_lineup(mechanism)
+        self.composition: Composition = as_composition(mechanism)
         seed = run_seed(seed, 0)
-        self.model = self.lineup.applied_to(as_model(model, parameters)).build(seed, debug)
+        self.model = self.composition.applied_to(as_model(model, parameters)).build(seed, debug)
         self.is_world = isinstance(self.model, World)
         self._stop = np.zeros(1, dtype=np.int64) if stop is None else stop
-        mechanisms = [member.mechanism.suited_to(self.model) for member in self.lineup.members]
-        counts = self.lineup.counts(self.model, mechanisms)
+        mechanisms = [member.mechanism.suited_to(self.model) for member in self.composition.groups]
+        counts = self.composition.counts(self.model, mechanisms)
         self._tasks = [
             Task(self.model, count, seed, index, explain) for index, count in enumerate(counts)
         ]
@@ -74,17 +74,18 @@ class Simulation:
         self._groups = [
             Group(m, task, lanes) for m, task in zip(mechanisms, self._tasks, strict=True)
         ]
-        census = Census(self.model, self._groups, count_visits)
-        self._loop = Loop(self.model, self._groups, census, seed, self._stop)
+        recorder = Recorder(self.model, self._groups, count_visits)
+        self._loop = Loop(self.model, self._groups, recorder, seed, self._stop)
         self._loop.pack(self.model.binding)
-        self.history = History(self.model, self.lineup.names(), self._groups)
+        self.history = History(self.model, self.composition.names(), self._groups)
         self._reserve(counts, 1)
         with self._explained():
             self._loop.found(np.array(counts, dtype=np.int64))
-        self.history.collect(census)
+        self.history.collect(recorder)
 
     def __repr__(self) -> str:
-        return f"<Simulation of {self.model.name} under {self.lineup.label}, at step {self.step:,}>"
+        label = self.composition.label
+        return f"<Simulation of {self.model.name} under {label}, at step {self.step:,}>"
 
     @property
     def step(self) -> int:
@@ -107,7 +108,7 @@ class Simulation:
     @property
     def mechanisms(self) -> list[Mechanism]:
         """Each group's running mechanism, with its memory."""
-        return [group.minds[0] for group in self._groups]
+        return [group.mechanisms[0] for group in self._groups]
 
     def advance(self, steps: int = 1) -> None:
         """Make exactly `steps` more ticks."""
@@ -126,7 +127,7 @@ class Simulation:
                         loop.advance(loop.step + ticks, transitions)
                 if self._stop[0]:
                     raise Stopped("The run was stopped.")
-                self.history.collect(loop.census)
+                self.history.collect(loop.recorder)
 
     def _last_effort(self) -> int:
         return int(self._loop.crowd.agents["effort"][: self.population].sum())
@@ -185,10 +186,14 @@ class Simulation:
                 self.model.space.fault(crowd.states[row]),
             )
         elif (row := loop.faulty_action) != NOBODY:
-            mind = type(self.mechanisms[crowd.agents[row].group])
-            culprit = getattr(mind, "source", None) or getattr(mind, "choose", mind.decide)
+            mechanism = type(self.mechanisms[crowd.agents[row].group])
+            culprit = getattr(mechanism, "source", None) or getattr(
+                mechanism, "choose", mechanism.decide
+            )
             state = self.model.space.state_class.from_buffer_copy(crowd.states[row])
-            problem = f"{mind.name} chose {crowd.actions[row]:g}, which is not legal in {state}"
+            problem = (
+                f"{mechanism.name} chose {crowd.actions[row]:g}, which is not legal in {state}"
+            )
         else:
             return None
         code = culprit.__code__
@@ -202,14 +207,17 @@ class Simulation:
         self._loop.run_on(self.model)
         self._tasks = [dataclasses.replace(task, model=self.model) for task in self._tasks]
         for group, task in zip(self._groups, self._tasks, strict=True):
-            group.install([mind.shifted(task) for mind in group.minds])
+            group.install([mechanism.shifted(task) for mechanism in group.mechanisms])
 
     def agent_columns(self) -> dict[str, NDArray[Any]]:
         """A snapshot of every living agent: who it is, its state, and its last action."""
         crowd, count = self._loop.crowd, self.population
         agents = crowd.agents[:count]
         states = crowd.states[:count].view(self.model.space.dtype)[:, 0]
-        columns = {"agent": agents["id"], "group": np.array(self.lineup.names())[agents["group"]]}
+        columns = {
+            "agent": agents["id"],
+            "group": np.array(self.composition.names())[agents["group"]],
+        }
         columns |= {"parent": agents["parent"], "last_action": crowd.actions[:count]}
         columns |= {"last_reward": agents["reward"]}
         for index, group in enumerate(self._groups):
@@ -236,7 +244,7 @@ class Simulation:
 
     def visits(self) -> NDArray[np.int64]:
         """How often each cell has held an agent, if `count_visits` was set."""
-        return self._loop.census.visits.copy()
+        return self._loop.recorder.visits.copy()
 
     def episode_totals(self) -> tuple[float, int, float]:
         """In a single-agent model: all rewards, episodes ended, and their discounted returns."""
@@ -260,7 +268,7 @@ class Simulation:
         if not self._tasks[0].explain:
             raise InputError("Reasons are kept only by Simulation(..., explain=True).")
         who = self._loop.crowd.agents[self._row_of(agent)]
-        mind = self.mechanisms[who.group]
-        if (reasons := mind.reasons(self.model, who.slot)) is None:
-            raise InputError(f"{mind.name} keeps no reasons for its decisions.")
+        mechanism = self.mechanisms[who.group]
+        if (reasons := mechanism.reasons(self.model, who.slot)) is None:
+            raise InputError(f"{mechanism.name} keeps no reasons for its decisions.")
         return pl.DataFrame(reasons)

@@ -9,15 +9,15 @@ from typing import Any, TypeVar
 
 from pydantic.fields import FieldInfo
 
-from decisim.catalog.lineup import Lineup, Member
+from decisim.batch.job import Job
+from decisim.batch.provenance import setting_key
+from decisim.catalog.composition import Composition, GroupSpec
 from decisim.catalog.names import with_settings
 from decisim.catalog.plain import plain
 from decisim.core.model import Model
 from decisim.core.settings import Settings
 from decisim.errors import InputError, unknown
-from decisim.results.tables import RUN_COLUMNS
-from decisim.simulation.job import Job
-from decisim.simulation.provenance import setting_key
+from decisim.storage.tables import RUN_COLUMNS
 
 _COLUMNS = ("mechanism", "run", "step", *RUN_COLUMNS)
 _Configured = TypeVar("_Configured", bound=Settings)
@@ -26,9 +26,9 @@ _Configured = TypeVar("_Configured", bound=Settings)
 class Targets:
     """Everything that a study can set: the model's parameters, and `mechanism.setting`."""
 
-    def __init__(self, model: Model, lineups: Sequence[Lineup]) -> None:
-        self._model, self._lineups = model, lineups
-        self._members = [member for lineup in lineups for member in lineup.members]
+    def __init__(self, model: Model, compositions: Sequence[Composition]) -> None:
+        self._model, self._compositions = model, compositions
+        self._members = [member for composition in compositions for member in composition.groups]
         self._fields: dict[str, FieldInfo] = model.declared() | {
             setting_key(member.mechanism, name): field
             for member in self._members
@@ -47,7 +47,7 @@ class Targets:
                 raise InputError(f"{key} is in both `set` and `vary`. Give it once.")
             if key in _COLUMNS:
                 raise InputError(f"Results have a column '{key}'. Rename the parameter to vary it.")
-        if "agents" in varied and all(map(_has_counts, self._lineups)):
+        if "agents" in varied and all(map(_has_counts, self._compositions)):
             raise InputError(
                 "The counts of a mixed population replace `agents`, so it cannot vary."
             )
@@ -81,12 +81,12 @@ class Targets:
             values = {**fixed, **point}
             own = {key: value for key, value in values.items() if key in self._model.declared()}
             model = anchored(self._model.replace(own))
-            for lineup in self._lineups:
-                members = tuple(_changed(member, values) for member in lineup.members)
-                changed = Lineup(lineup.label, members)
+            for composition in self._compositions:
+                members = tuple(_changed(member, values) for member in composition.groups)
+                changed = Composition(composition.label, members)
                 labels = _labels(model, changed, point)
-                cell = dataclasses.replace(example, model=model, lineup=changed, varied=labels)
-                found.setdefault((lineup.label, *labels.values()), cell)
+                cell = dataclasses.replace(example, model=model, composition=changed, varied=labels)
+                found.setdefault((composition.label, *labels.values()), cell)
         return _with_one_type_a_column(list(found.values()))
 
 
@@ -100,26 +100,26 @@ def anchored(configured: _Configured) -> _Configured:
     return configured.replace(paths) if paths else configured
 
 
-def _has_counts(lineup: Lineup) -> bool:
-    return any(member.count for member in lineup.members)
+def _has_counts(composition: Composition) -> bool:
+    return any(member.count for member in composition.groups)
 
 
-def _own(member: Member, values: Mapping[str, Any]) -> dict[str, Any]:
+def _own(member: GroupSpec, values: Mapping[str, Any]) -> dict[str, Any]:
     prefix = setting_key(member.mechanism, "")
     return {k.removeprefix(prefix): value for k, value in values.items() if k.startswith(prefix)}
 
 
-def _changed(member: Member, values: Mapping[str, Any]) -> Member:
+def _changed(member: GroupSpec, values: Mapping[str, Any]) -> GroupSpec:
     own = _own(member, values)
     mechanism = with_settings(member.mechanism, own) if own else member.mechanism
     return dataclasses.replace(member, mechanism=anchored(mechanism))
 
 
-def _labels(model: Model, lineup: Lineup, point: Mapping[str, Any]) -> dict[str, Any]:
+def _labels(model: Model, composition: Composition, point: Mapping[str, Any]) -> dict[str, Any]:
     checked = model.settings()
-    if _has_counts(lineup):
+    if _has_counts(composition):
         checked.pop("agents", None)
-    for member in lineup.members:
+    for member in composition.groups:
         given = member.mechanism.given()
         checked |= {setting_key(member.mechanism, name): value for name, value in given.items()}
     return {key: _label(typed, checked.get(key)) for key, typed in point.items()}

@@ -13,18 +13,18 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
+from decisim.batch.execute import Record
+from decisim.batch.plan import Plan, key_of
+from decisim.batch.threads import POLL_SECONDS, Executor, Tick, fail
 from decisim.errors import InputError, RunError
-from decisim.simulation.perform import Record
-from decisim.simulation.plan import Plan, key_of
-from decisim.simulation.threads import POLL_SECONDS, Performer, Tick, fail
 
 try:
     import distributed
 except ModuleNotFoundError:
     raise InputError("A scheduler needs Dask. Run: pip install 'decisim[dask]'") from None
 
-from decisim.studies.cargo import Cargo
-from decisim.studies.worker import Depot, perform_batch
+from decisim.studies.payload import Payload
+from decisim.studies.worker import PayloadPlugin, execute_batch
 
 CONNECT_SECONDS = 10
 # Quick runs share a task, since each task costs the scheduler about a millisecond.
@@ -36,15 +36,15 @@ _LOG = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def on_cluster(scheduler: "str | distributed.Client", plan: Plan) -> Iterator[Performer]:
-    depot = Depot(f"decisim-{uuid.uuid4().hex}", Cargo.pack(plan.cells))
+def on_cluster(scheduler: "str | distributed.Client", plan: Plan) -> Iterator[Executor]:
+    plugin = PayloadPlugin(f"decisim-{uuid.uuid4().hex}", Payload.pack(plan.cells))
     with contextlib.ExitStack() as stack:
         if isinstance(scheduler, distributed.Client):
             client = scheduler
         else:
             client = _connect(scheduler)
             stack.callback(_close_quietly, client)
-        yield _Cluster(client, plan, depot).perform_all
+        yield _Cluster(client, plan, plugin).execute_all
 
 
 def _connect(address: object) -> distributed.Client:
@@ -70,18 +70,18 @@ def _close_quietly(client: distributed.Client) -> None:
 
 
 class _Cluster:
-    def __init__(self, client: distributed.Client, plan: Plan, depot: Depot) -> None:
-        self._client, self._depot = client, depot
+    def __init__(self, client: distributed.Client, plan: Plan, plugin: PayloadPlugin) -> None:
+        self._client, self._plugin = client, plugin
         self._numbers = {key_of(cell)[:-1]: number for number, cell in enumerate(plan.cells)}
         self._running: dict[distributed.Future[Any], list[Record]] = {}
         self._ended: queue.SimpleQueue[distributed.Future[Any]] = queue.SimpleQueue()
         self._seconds: dict[int, float] = {}  # of each cell's latest run
         self._threads, self._counted_at = -1, -_RECOUNT_SECONDS
 
-    def perform_all(self, records: Iterable[Record], tick: Tick) -> Generator[Record, None, None]:
+    def execute_all(self, records: Iterable[Record], tick: Tick) -> Generator[Record, None, None]:
         lost = False
         try:
-            self._client.register_plugin(self._depot)
+            self._client.register_plugin(self._plugin)
             yield from self._each_result(self._batches(records), tick)
         except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
             lost = True
@@ -93,7 +93,7 @@ class _Cluster:
             if not lost and self._client.status == "running":
                 with contextlib.suppress(OSError, ValueError):
                     self._client.cancel(list(self._running))
-                    self._client.unregister_worker_plugin(self._depot.name)
+                    self._client.unregister_worker_plugin(self._plugin.name)
 
     def _each_result(self, batches: Iterator[list[Record]], tick: Tick) -> Iterator[Record]:
         suspects: deque[list[Record]] = deque()
@@ -144,7 +144,7 @@ class _Cluster:
 
     def _submit(self, batch: list[Record]) -> None:
         runs = [(self._cell_of(record), record.job.run, record.job.seed) for record in batch]
-        future = self._client.submit(perform_batch, self._depot.name, runs, pure=False)
+        future = self._client.submit(execute_batch, self._plugin.name, runs, pure=False)
         self._running[future] = batch
         future.add_done_callback(self._ended.put)
 

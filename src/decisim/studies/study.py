@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from decisim.catalog.lineup import LineupLike
+from decisim.batch.job import Job, Recording
+from decisim.batch.plan import Plan, check_size
+from decisim.batch.progress import Progress
+from decisim.batch.run import as_compositions
+from decisim.catalog.composition import CompositionLike
 from decisim.catalog.names import ModelLike, as_model
 from decisim.catalog.plain import plain
 from decisim.core.model import Model
 from decisim.errors import InputError, RunError
 from decisim.results.result import Result
-from decisim.simulation.job import Job, Recording
-from decisim.simulation.plan import Plan, check_size
-from decisim.simulation.progress import Progress
-from decisim.simulation.run import as_lineups
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import run_seed
 from decisim.studies.cells import Targets, anchored
@@ -40,7 +40,7 @@ class Study:
     def __init__(
         self,
         world: ModelLike,
-        mechanisms: LineupLike | Sequence[LineupLike],
+        mechanisms: CompositionLike | Sequence[CompositionLike],
         *,
         steps: int = 1000,
         runs: int = 1,
@@ -54,8 +54,8 @@ class Study:
         record_agents: int | None = None,
         record_maps: int | None = None,
     ) -> None:
-        design, lineups = Design(vary or {}, sample, points), as_lineups(mechanisms)
-        combinations = design.size() * len(lineups)
+        design, compositions = Design(vary or {}, sample, points), as_compositions(mechanisms)
+        combinations = design.size() * len(compositions)
         check_size(combinations, runs)
         if combinations > MAX_COMBINATIONS:
             raise InputError(
@@ -63,11 +63,11 @@ class Study:
                 f"limit of {MAX_COMBINATIONS:,}. Give fewer values, or sample ranges."
             )
         model, seed, fixed = as_model(world), run_seed(seed, 0), set or {}
-        targets = Targets(model, lineups)
+        targets = Targets(model, compositions)
         targets.check(fixed, design.keys)
         recording = Recording(record_every, record_agents, record_maps)
         shifted = {step: _anchored(model, changes) for step, changes in (shifts or {}).items()}
-        example = Job(model, lineups[0], steps, 0, seed, shifted, recording)
+        example = Job(model, compositions[0], steps, 0, seed, shifted, recording)
         cells = targets.cells(example, fixed, design.each_point(seed, targets.is_whole))
         for cell in cells:
             cell.check()
@@ -110,22 +110,22 @@ class Study:
         With `out`, runs are saved there as they finish, and those already there are reused.
         """
         if scheduler is None:
-            performer = self._plan.on_cores(jobs)
+            executor = self._plan.on_cores(jobs)
             self._rehearse()
-            return self._plan.carry_out(performer, out, progress)
+            return self._plan.carry_out(executor, out, progress)
         if jobs is not None:
             raise InputError("A cluster's workers decide its cores. Give `jobs` or a scheduler.")
         from decisim.studies.cluster import on_cluster
 
-        with on_cluster(scheduler, self._plan) as performer:
+        with on_cluster(scheduler, self._plan) as executor:
             self._rehearse()
-            return self._plan.carry_out(performer, out, progress)
+            return self._plan.carry_out(executor, out, progress)
 
     def _rehearse(self) -> None:
         """Set each mechanism up once, so that one that cannot compile is not found hours later."""
-        for cell in {cell.lineup.label: cell for cell in self._plan.cells}.values():
+        for cell in {cell.composition.label: cell for cell in self._plan.cells}.values():
             with contextlib.suppress(RunError):  # The run itself will record this.
-                Simulation(cell.model, cell.lineup, seed=cell.seed)
+                Simulation(cell.model, cell.composition, seed=cell.seed)
 
 
 def _anchored(model: Model, changes: Mapping[str, Any]) -> dict[str, Any]:

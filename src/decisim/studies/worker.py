@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 from distributed import Worker, WorkerPlugin, get_worker
 
-from decisim.results.tables import Columns
-from decisim.simulation.job import Job
-from decisim.simulation.perform import Record
-from decisim.simulation.threads import attempt
-from decisim.studies.cargo import Cargo
+from decisim.batch.execute import Record
+from decisim.batch.job import Job
+from decisim.batch.threads import attempt
+from decisim.storage.tables import Columns
+from decisim.studies.payload import Payload
 
 Outcome = tuple[dict[str, Any], dict[str, list[Columns]]]
 
 
-class Depot(WorkerPlugin):
+class PayloadPlugin(WorkerPlugin):
     """The scheduler hands this to every worker, also to one that joins later."""
 
-    def __init__(self, name: str, cargo: Cargo) -> None:
-        self.name, self._cargo = name, cargo
+    def __init__(self, name: str, payload: Payload) -> None:
+        self.name, self._payload = name, payload
 
     def setup(self, worker: Worker) -> None:
         self.stop = np.zeros(1, dtype=np.int64)
@@ -38,14 +38,14 @@ class Depot(WorkerPlugin):
     def cell(self, number: int) -> Job:
         """Unpacked by the first task, so that a failure reaches the user."""
         with self._lock:
-            self._cells = self._cells or self._cargo.unpack(self._folder)
+            self._cells = self._cells or self._payload.unpack(self._folder)
         return self._cells[number]
 
 
-def perform_batch(depot_name: str, runs: Sequence[tuple[int, int, int]]) -> list[Outcome]:
+def execute_batch(plugin_name: str, runs: Sequence[tuple[int, int, int]]) -> list[Outcome]:
     """Each run is given as its cell, its number and its seed."""
-    depot = get_worker().plugins[depot_name]
-    assert isinstance(depot, Depot)
-    jobs = (dataclasses.replace(depot.cell(cell), run=run, seed=seed) for cell, run, seed in runs)
-    records = [attempt(Record(job), stop=depot.stop) for job in jobs]
+    plugin = get_worker().plugins[plugin_name]
+    assert isinstance(plugin, PayloadPlugin)
+    jobs = (dataclasses.replace(plugin.cell(cell), run=run, seed=seed) for cell, run, seed in runs)
+    records = [attempt(Record(job), stop=plugin.stop) for job in jobs]
     return [(record.row, record.tables) for record in records]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from decisim.analysis.columns import Outcomes
 from decisim.errors import InputError, unknown
+from decisim.storage.dataset import Dataset
 from decisim.views.canvas import Picture, house_style
 from decisim.views.comparisons import outcome, shares
 from decisim.views.curves import curves, group_columns, group_curves, paths
@@ -14,15 +14,12 @@ from decisim.views.landscapes import maps
 from decisim.views.policies import policies
 from decisim.views.style import LEADING_SERIES, WEALTH
 
-if TYPE_CHECKING:
-    from decisim.results.result import Result
-
 Drawings = dict[str, Callable[[], Picture]]
 
 _PATHS = ("price", "excess_demand")
 
 
-def plot(result: "Result", what: str | None = None) -> Picture:
+def plot(result: Dataset, what: str | None = None) -> Picture:
     """A Matplotlib figure of `what`; by default the main series. `plot_names` lists the choices.
 
     - a series, such as `population`, `regret` or `price`: its course by step
@@ -47,7 +44,7 @@ def plot(result: "Result", what: str | None = None) -> Picture:
         return found[name]()
 
 
-def plot_names(result: "Result") -> list[str]:
+def plot_names(result: Dataset) -> list[str]:
     """Everything that `plot` can show of this result."""
     return list(drawings(Outcomes(result)))
 

@@ -7,19 +7,17 @@ import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import polars as pl
 from matplotlib.figure import Figure
 
 from decisim.errors import InputError
-from decisim.views.files import write_whole
+from decisim.files import write_bytes
+from decisim.storage.dataset import Dataset
 from decisim.views.sections import Section, sections_of
 from decisim.views.tables import cell_text, csv_text, latex_text
-
-if TYPE_CHECKING:
-    from decisim.results.result import Result
 
 __all__ = ["Section", "report"]
 
@@ -32,7 +30,7 @@ _DOTS_AN_INCH = 200
 
 
 def report(
-    result: "Result | None",
+    result: Dataset | None,
     folder: str | os.PathLike[str],
     *,
     title: str | None = None,
@@ -70,7 +68,7 @@ def report(
     )
     # The page goes first: it is what marks the other files as ours.
     for name, content in {PAGE: page.encode(), **files.contents}.items():
-        write_whole(folder / name, content)
+        write_bytes(folder / name, content)
     for name in earlier - set(files.contents):  # They would pass for part of this report.
         (folder / name).unlink(missing_ok=True)
     return folder / PAGE
@@ -118,7 +116,7 @@ class _Files:
         }
 
 
-def _facts(result: "Result | None") -> list[str]:
+def _facts(result: Dataset | None) -> list[str]:
     if result is None:
         return []
     counts = {"mechanism": result.runs["mechanism"].n_unique(), "run": len(result.runs)}

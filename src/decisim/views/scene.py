@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from decisim.simulation.simulation import Simulation
+from decisim.simulation.simulation import Simulation
 
 MOST_CELLS = 300  # along one side
 MOST_AGENTS = 10_000
@@ -23,15 +21,15 @@ class Scene:
     population: int
 
 
-def scene_of(simulation: "Simulation", layer: str) -> Scene:
+def scene_of(simulation: Simulation, layer: str) -> Scene:
     levels, agents = simulation.model.layers()[layer].levels(), simulation.agent_columns()
     stride = math.ceil(max(levels.shape) / MOST_CELLS)
     shown = slice(None, None, max(1, math.ceil(simulation.population / MOST_AGENTS)))
     places = np.column_stack([agents["column"][shown], agents["row"][shown]]).astype(np.int32)
-    by_group = [places[agents["group"][shown] == name] for name in simulation.lineup.names()]
+    by_group = [places[agents["group"][shown] == name] for name in simulation.composition.names()]
     coarse = levels[::stride, ::stride].astype(np.float32)
     return Scene(levels.shape, coarse, stride, by_group, simulation.population)
 
 
-def highest_level(simulation: "Simulation", layer: str) -> float:
+def highest_level(simulation: Simulation, layer: str) -> float:
     return float(np.nanmax(simulation.model.layers()[layer].capacities()))

@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -14,12 +14,10 @@ from decisim.analysis.differences import differences
 from decisim.analysis.summary import summary
 from decisim.analysis.variance import variance_shares
 from decisim.errors import InputError
+from decisim.storage.dataset import Dataset
 from decisim.views.canvas import house_style, spoken
 from decisim.views.facets import value_text
 from decisim.views.plots import Drawings, drawings
-
-if TYPE_CHECKING:
-    from decisim.results.result import Result
 
 _MOST_SERIES = 4
 # These add little to the main series. `plot` still draws them.
@@ -50,7 +48,7 @@ _UNFINISHED = Section(
 )
 
 
-def sections_of(result: "Result") -> list[Section]:
+def sections_of(result: Dataset) -> list[Section]:
     outcomes = Outcomes(result)
     sections = [_failures(outcomes)] if len(outcomes.failures) else []
     if metric := outcomes.headline():

@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Try out your own model or mechanism, and say what is wrong with it."""
     from decisim.catalog.text import read_assignments
-    from decisim.simulation.check import check
+    from decisim.checking import check
 
     findings = check(subject, on=on, **read_assignments(assignments or ()))
     for finding in findings:

@@ -59,10 +59,10 @@ def command(
         raise InputError("--record-agents and --record-maps need --out DIR to write to.")
 
     def compute() -> "Result":
+        from decisim.batch.run import run
         from decisim.catalog.matching import refusal
         from decisim.catalog.names import as_model
         from decisim.catalog.text import read_assignments, read_shifts
-        from decisim.simulation.run import run
 
         parameters = read_assignments(assignments or ())
         for key, value in parameters.items():

@@ -23,7 +23,7 @@ def command(
     """Find a model's exact optimal policy and value, or a market's equilibrium."""
     from decisim.catalog.names import as_model
     from decisim.catalog.text import read_assignments
-    from decisim.simulation.solve import solve
+    from decisim.solving import solve
 
     solution = solve(as_model(name, read_assignments(assignments or [])), debug=debug)
     if as_json:

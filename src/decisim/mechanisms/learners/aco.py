@@ -11,7 +11,7 @@ from decisim.core.model import Model
 from decisim.core.settings import setting
 from decisim.core.world import World
 from decisim.errors import InputError
-from decisim.mechanisms.learners import truth
+from decisim.mechanisms.learners import accuracy
 from decisim.mechanisms.learners.exploration import Optimistic, with_cautious_guesses
 from decisim.mechanisms.learners.learner import agent_records
 from decisim.mechanisms.learners.pheromone import PheromoneLearner, PheromoneMemory
@@ -184,7 +184,7 @@ class ACO(PheromoneLearner):
         """The error of the shared beliefs, and with several channels each one's own figures."""
         if self.own_memory:
             return {}
-        optimum = truth.optimum_to_compare(model)
+        optimum = accuracy.optimum_to_compare(model)
         each = [self._errors(channel, optimum) for channel in range(self.channels)]
         found = {name: sum(own[name] for own in each) / len(each) for name in each[0]}
         for channel, own in enumerate(each if self.channels > 1 else ()):
@@ -193,13 +193,17 @@ class ACO(PheromoneLearner):
                 own["population"] = len(members)
             elif optimum is not None:
                 policy = self.policy_of(model, members)
-                own |= {"regret": truth.regret_of(policy, optimum)} | model.policy_metrics(policy)
+                own |= {"regret": accuracy.regret_of(policy, optimum)} | model.policy_metrics(
+                    policy
+                )
             found |= {f"{name}_{channel}": value for name, value in own.items()}
         return found
 
     @python_only
     def _errors(self, channel: int, optimum: Any) -> dict[str, float]:
         if optimum is not None:
-            return truth.exact_errors(self.memory.belief, channel, optimum)
+            return accuracy.exact_errors(self.memory.belief, channel, optimum)
         steps = self.society.reports[: max(self.society.filed, self.society.delivered)]
-        return truth.sampled_errors(self.memory.belief, channel, steps[steps["channel"] == channel])
+        return accuracy.sampled_errors(
+            self.memory.belief, channel, steps[steps["channel"] == channel]
+        )

@@ -17,7 +17,7 @@ from decisim.mechanisms.learners.exploration import EpsilonGreedy, Softmax
 from decisim.mechanisms.learners.features import polynomials
 from decisim.mechanisms.learners.labelled import Labelled, by_pair
 from decisim.mechanisms.learners.legal import Atlas, LegalActions
-from decisim.mechanisms.learners.room import lack_of_room
+from decisim.mechanisms.learners.memory_limit import memory_problem
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
 from decisim.native import State, python_only, records, resized
 
@@ -130,14 +130,14 @@ class Learner(Mechanism):
 
     def refusal(self, model: Model) -> str | None:
         agents = model.agents if isinstance(model, World) else self.population()
-        return super().refusal(model) or self._lack_of_room(model, agents)
+        return super().refusal(model) or self._memory_problem(model, agents)
 
     @python_only
-    def _lack_of_room(self, model: Model, agents: int) -> str | None:
+    def _memory_problem(self, model: Model, agents: int) -> str | None:
         tables, memories = self.owners(agents)
         pair_bytes = _LEGAL_BYTES + tables * _TABLE_BYTES + memories * self.memory_bytes
         private = agents if self.shared != "all" and agents > 1 else 0
-        return lack_of_room(self.name, model, pair_bytes, private)
+        return memory_problem(self.name, model, pair_bytes, private)
 
     @python_only
     def owners(self, agents: int) -> tuple[int, int]:
@@ -182,7 +182,7 @@ class Learner(Mechanism):
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         if agents > len(self.agents):
-            if reason := self._lack_of_room(self._model, int(self.agents["alive"].sum())):
+            if reason := self._memory_problem(self._model, int(self.agents["alive"].sum())):
                 raise RunError(reason)
             self.agents = resized(self.agents, agents)
         self.values.reserve(self.owners(agents)[0])

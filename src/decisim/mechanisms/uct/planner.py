@@ -75,7 +75,7 @@ class UCT(Mechanism):
     def setup(self, task: Task) -> None:
         self.tree = Tree(self.width, self.horizon, task.model.action_count)
         self.sight = UNLIMITED if self.sight is None else self.sight
-        self.mind = self.imagination(task, self)
+        self.simulator = self.imagination(task, self)
         self.explains = task.explain
         self.roots = records((0, task.model.action_count), visits=int, value=float, chosen=bool)
         del self.rollout  # The imagination has its own, and the search must not depend on it.
@@ -85,16 +85,16 @@ class UCT(Mechanism):
             self.roots = resized(self.roots, agents)
 
     def survey(self, model: Model, crowd: Crowd, chance: Chance) -> None:
-        self.mind.notice(crowd)
+        self.simulator.notice(crowd)
 
     def welcome(self, model: Model, agent: int, parent: int, chance: Chance) -> None:
         if self.explains:
             self._forget_reasons(agent)
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
-        self.mind.look(state, self.sight, self.noise, chance)  # type: ignore[arg-type]
-        best = self.tree.search(self.mind, self.width, self.horizon, self.exploration, chance)
-        self.mind.commit(model.options[best])
+        self.simulator.look(state, self.sight, self.noise, chance)  # type: ignore[arg-type]
+        best = self.tree.search(self.simulator, self.width, self.horizon, self.exploration, chance)
+        self.simulator.commit(model.options[best])
         self.effort = self.width
         if self.explains:
             self._keep_reasons(agent, best)

@@ -58,9 +58,9 @@ class Tree(Compiled):
     @outlined
     @unchecked
     def search(
-        self, mind: Imagination, width: int, horizon: int, exploration: float, chance: Chance
+        self, simulator: Imagination, width: int, horizon: int, exploration: float, chance: Chance
     ) -> int:
-        """Run `width` simulations from where `mind` looks, and return the best action's index."""
+        """Run `width` simulations from the simulator's root. Returns the best action's index."""
         if self.searches == _LAST_SEARCH:
             self.searches = 0
             for slot in self.children:
@@ -69,18 +69,18 @@ class Tree(Compiled):
         self.size = 0
         self._add_node()
         for _ in range(width):
-            mind.restart()
-            depth, rest = self._descend(mind, horizon, chance)
-            self._back_up(depth, rest, mind.discount, exploration)
+            simulator.restart()
+            depth, rest = self._descend(simulator, horizon, chance)
+            self._back_up(depth, rest, simulator.discount, exploration)
         return self._best_action()
 
     @unchecked
-    def _descend(self, mind: Imagination, horizon: int, chance: Chance) -> tuple[int, float]:
+    def _descend(self, simulator: Imagination, horizon: int, chance: Chance) -> tuple[int, float]:
         """Fill `path`. Returns its length, and the value of the rollout beyond it."""
         node, depth = ROOT, 0
         while node != _NEW:
-            place = self._select(node, mind, chance)
-            outcome = mind.advance(self._edge(node, place).action, chance)
+            place = self._select(node, simulator, chance)
+            outcome = simulator.advance(self._edge(node, place).action, chance)
             if outcome.imag == REFUSED:
                 break
             step = self.path[np.uint64(depth)]
@@ -88,8 +88,10 @@ class Tree(Compiled):
             depth += 1
             if outcome.imag != 0 or depth == horizon:
                 return depth, 0.0
-            node = self._child(mind.key + hashed(node * self.edges.shape[1] + place, _EDGE_SALT))
-        return depth, mind.roll_out(horizon - depth, chance)
+            node = self._child(
+                simulator.key + hashed(node * self.edges.shape[1] + place, _EDGE_SALT)
+            )
+        return depth, simulator.roll_out(horizon - depth, chance)
 
     @unchecked
     def _edge(self, node: int, place: int) -> Any:
@@ -115,12 +117,12 @@ class Tree(Compiled):
         return _NEW
 
     @unchecked
-    def _select(self, index: int, mind: Imagination, chance: Chance) -> int:
+    def _select(self, index: int, simulator: Imagination, chance: Chance) -> int:
         node = self.nodes[np.uint64(index)]
         if node.choices == 0:  # Most nodes are never left, so their actions are listed late.
-            node.choices = mind.list_legal()
+            node.choices = simulator.list_legal()
             for place in range(node.choices):
-                self._edge(index, place).action = mind.legal[np.uint64(place)]
+                self._edge(index, place).action = simulator.legal[np.uint64(place)]
         if node.visits >= node.choices:
             return int(node.favourite)
         edge = self._edge(index, node.visits)

@@ -45,4 +45,4 @@ class UCT2014(UCT):
         super().setup(task)
         self.tree.adaptive = self.tree.shuffles = False
         self.tree.passes_means = True
-        self.mind.discount = 1.0
+        self.simulator.discount = 1.0

@@ -7,7 +7,7 @@ from decisim.papers.zimmermann2023.claims import claims
 from decisim.papers.zimmermann2023.design import DEFAULT, FULL, MODELS, Design, gathered
 from decisim.papers.zimmermann2023.sections import sections
 from decisim.results.result import Result
-from decisim.simulation.solve import solve
+from decisim.solving import solve
 
 
 def plan(full: bool = False, design: Design = DEFAULT) -> Reproduction:

@@ -1,7 +1,7 @@
 import pytest
 
+from decisim.batch.fingerprint import Fingerprints
 from decisim.catalog.names import as_mechanism, as_model
-from decisim.simulation.fingerprint import Fingerprints
 
 MODEL = """
 import numpy as np

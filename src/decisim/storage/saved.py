@@ -1,4 +1,4 @@
-"""Saving a `Result` to a folder, and loading it again."""
+"""Saving a `Dataset` to a folder, and loading it again."""
 
 import dataclasses
 import os
@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from decisim.errors import InputError
-from decisim.results.folder import (
+from decisim.storage.dataset import Dataset
+from decisim.storage.folder import (
     MANIFEST,
     Manifest,
     claimed,
@@ -18,12 +19,11 @@ from decisim.results.folder import (
     table_path,
     write_whole,
 )
-from decisim.results.result import Result
-from decisim.results.shelf import Shelf
-from decisim.results.tables import DETAILS, HELD_ROWS, TABLES
+from decisim.storage.index import RunIndex
+from decisim.storage.tables import DETAILS, HELD_ROWS, TABLES
 
 
-def save(result: Result, folder: str | os.PathLike[str]) -> Path:
+def save(result: Dataset, folder: str | os.PathLike[str]) -> Path:
     path = Path(folder).expanduser()
     with claimed(path):
         if (path / MANIFEST).exists():
@@ -37,18 +37,15 @@ def save(result: Result, folder: str | os.PathLike[str]) -> Path:
     return path
 
 
-def load(folder: str | os.PathLike[str]) -> Result:
-    """The results in a folder. Large tables are read when they are first used.
-
-    An unfinished study gives the runs that it has so far, with a warning.
-    """
+def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
+    """The arguments of the `Dataset` in a folder."""
     path = Path(folder).expanduser().absolute()
     manifest = Manifest.read(path)
     manifest.check_tables(path)
     with reading(path):
         found = _finished(path) if manifest.complete else _so_far(path, manifest)
     settings = manifest.settings | ({} if manifest.complete else {"unfinished": True})
-    return Result(**found, keys=manifest.keys, settings=settings, folder=path)
+    return found | {"keys": manifest.keys, "settings": settings, "folder": path}
 
 
 def _finished(folder: Path) -> dict[str, Any]:
@@ -87,13 +84,13 @@ def _so_far(folder: Path, manifest: Manifest) -> dict[str, Any]:
         if not set(manifest.keys) <= set(columns):
             columns.update(scan(file).collect_schema())
     names = [*manifest.keys, "run"]
-    shelf = Shelf(folder, pl.Schema({name: columns.get(name, pl.Null) for name in names}))
-    shelf.survey()
+    index = RunIndex(folder, pl.Schema({name: columns.get(name, pl.Null) for name in names}))
+    index.survey()
     warnings.warn(
-        f"{folder} is unfinished, with {len(shelf.homes):,} of its runs so far. Repeat the "
+        f"{folder} is unfinished, with {len(index.homes):,} of its runs so far. Repeat the "
         "command that made it to finish it.",
-        stacklevel=3,
+        stacklevel=4,
     )
-    order = pl.DataFrame(list(shelf.homes), shelf.schema, orient="row").sort(names).rows()
-    gathered = {table: list(shelf.gather(table, order)) for table in TABLES}
+    order = pl.DataFrame(list(index.homes), index.schema, orient="row").sort(names).rows()
+    gathered = {table: list(index.gather(table, order)) for table in TABLES}
     return {table: pl.concat(chunks) for table, chunks in gathered.items() if chunks}

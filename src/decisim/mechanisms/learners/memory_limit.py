@@ -5,7 +5,7 @@ from decisim.core.model import Model
 _ALWAYS_FITS = 2**29
 
 
-def lack_of_room(name: str, model: Model, pair_bytes: int, private_copies: int) -> str | None:
+def memory_problem(name: str, model: Model, pair_bytes: int, private_copies: int) -> str | None:
     """What is wrong, if the tables take `pair_bytes` in all for each observation and action."""
     needed = model.observations * model.action_count * pair_bytes
     if needed < _ALWAYS_FITS:

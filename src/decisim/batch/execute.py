@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.batch.job import PICTURE_ROWS, Job
 from decisim.core import needs
 from decisim.core.world import World
 from decisim.errors import RunError
 from decisim.native.compiler import compile_clock
-from decisim.results.tables import RUN_COLUMNS, Columns, beside_key
-from decisim.simulation.job import PICTURE_ROWS, Job
 from decisim.simulation.scoring import Scorekeeper
 from decisim.simulation.simulation import Simulation, Stopped
+from decisim.storage.tables import RUN_COLUMNS, Columns, beside_key
 
 _OWN_MEASURES = 50
 
@@ -42,13 +42,13 @@ class Record:
         return simulation.step / max(1, self.job.steps) if simulation else float(bool(self.row))
 
 
-def perform(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> Record:
+def execute(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> Record:
     """Fill in `record`. A failure is recorded in its row, under `error`, and not raised."""
     job, began = record.job, time.perf_counter() - compile_clock.seconds
     agent_steps = 0
     try:
         simulation = record.simulation = Simulation(
-            job.model, job.lineup, seed=job.seed, lanes=lanes, debug=job.debug, stop=stop
+            job.model, job.composition, seed=job.seed, lanes=lanes, debug=job.debug, stop=stop
         )
         measured = (_run_world if simulation.is_world else _run_solo)(record, simulation)
         taken = {*job.labels(), *RUN_COLUMNS}
@@ -105,11 +105,11 @@ def _map_columns(simulation: Simulation) -> Columns:
 
 
 def _own_measures(simulation: Simulation) -> dict[str, float]:
-    names = simulation.lineup.names()
+    names = simulation.composition.names()
     return {
         name if len(names) == 1 else f"{name}.{group}": float(value)
-        for group, mind in zip(names, simulation.mechanisms, strict=True)
-        for name, value in mind.measure(simulation.model).items()
+        for group, mechanism in zip(names, simulation.mechanisms, strict=True)
+        for name, value in mechanism.measure(simulation.model).items()
     }
 
 
@@ -120,7 +120,7 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
         every * max(1, job.steps // every // _OWN_MEASURES) if _own_measures(simulation) else None
     )
     measured = {step: _own_measures(simulation) for step in _stops(record, simulation, seldom)}
-    model, names = simulation.model, simulation.lineup.names()
+    model, names = simulation.model, simulation.composition.names()
     assert isinstance(model, World)
     series = simulation.history.series()
     metrics = model.metrics(series)

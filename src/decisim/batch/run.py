@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from decisim.catalog.lineup import Lineup, LineupLike, as_lineup
+from decisim.batch.job import Job, Recording
+from decisim.batch.plan import Plan, check_size
+from decisim.batch.progress import Progress
+from decisim.catalog.composition import Composition, CompositionLike, as_composition
 from decisim.catalog.names import MechanismLike, ModelLike, as_model
 from decisim.errors import InputError
 from decisim.results.result import Result
-from decisim.simulation.job import Job, Recording
-from decisim.simulation.plan import Plan, check_size
-from decisim.simulation.progress import Progress
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import run_seed
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def run(
     model: ModelLike,
-    mechanisms: LineupLike | Sequence[LineupLike],
+    mechanisms: CompositionLike | Sequence[CompositionLike],
     /,
     *,
     steps: int = 1000,
@@ -43,12 +43,12 @@ def run(
     the map. With `out`, runs are saved there as they finish, and those already there are reused.
     `debug` runs the model as plain Python.
     """
-    chosen, lineups = as_model(model, parameters), as_lineups(mechanisms)
-    check_size(len(lineups), runs)
+    chosen, compositions = as_model(model, parameters), as_compositions(mechanisms)
+    check_size(len(compositions), runs)
     recording, seed = Recording(record_every, record_agents, record_maps), run_seed(seed, 0)
     cells = [
-        Job(chosen, lineup, steps, 0, seed, shifts or {}, recording, debug=debug)
-        for lineup in lineups
+        Job(chosen, composition, steps, 0, seed, shifts or {}, recording, debug=debug)
+        for composition in compositions
     ]
     for cell in cells:
         cell.check()
@@ -56,15 +56,15 @@ def run(
     return plan.carry_out(plan.on_cores(jobs), out, progress)
 
 
-def as_lineups(mechanisms: LineupLike | Sequence[LineupLike]) -> list[Lineup]:
+def as_compositions(mechanisms: CompositionLike | Sequence[CompositionLike]) -> list[Composition]:
     several: Sequence[Any] = mechanisms if isinstance(mechanisms, list | tuple) else [mechanisms]
-    lineups = [as_lineup(each) for each in several]
-    labels = [lineup.label for lineup in lineups]
+    compositions = [as_composition(each) for each in several]
+    labels = [composition.label for composition in compositions]
     if not labels:
         raise InputError("Give at least one mechanism. `decisim list` shows them.")
     if twice := next((label for label in labels if labels.count(label) > 1), None):
         raise InputError(f"The mechanism '{twice}' is given twice. Give it once.")
-    return lineups
+    return compositions
 
 
 def why(

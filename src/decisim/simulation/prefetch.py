@@ -1,4 +1,4 @@
-"""`Fetcher`: asks for an agent's memory a few turns before it is needed.
+"""`Prefetcher`: asks for an agent's memory a few turns before it is needed.
 
 On a large map each agent's cells are far from the last one's, and waiting for them would cost
 several times the step itself.
@@ -21,7 +21,7 @@ class _Grid(Compiled):
         self.cells, self.columns = layer.cells, layer.columns
 
 
-class Fetcher(Compiled):
+class Prefetcher(Compiled):
     def __init__(self, model: Model) -> None:
         layers = list(model.layers().values()) if needs.PLACES.met_by(model) else []
         large = [layer for layer in layers if len(layer.cells) >= _LARGE_MAP]

@@ -11,10 +11,10 @@ from pathlib import Path
 import polars as pl
 
 from decisim.errors import InputError
-from decisim.results import tables
-from decisim.results.folder import MANIFEST, Manifest, claimed, table_path, write_table
-from decisim.results.shelf import MAIN, Shelf
-from decisim.results.tables import DETAILS, HELD_ROWS, TABLES, Finished, Key, Piece
+from decisim.storage import tables
+from decisim.storage.folder import MANIFEST, Manifest, claimed, table_path, write_table
+from decisim.storage.index import MAIN, RunIndex
+from decisim.storage.tables import DETAILS, HELD_ROWS, TABLES, Finished, Key, Piece
 
 # Quick runs share a file. They wait for a share of the time spent so far, within these limits,
 # so that a kill costs little and a long study does not leave countless files.
@@ -24,24 +24,24 @@ _WAIT_SHARE, _SHORTEST_WAIT, _LONGEST_WAIT = 0.01, 0.25, 30.0
 class Part:
     """Files that count only once `commit` has written the rows of their runs."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._name, self._numbers = shelf, uuid.uuid4().hex, itertools.count()
+    def __init__(self, index: RunIndex) -> None:
+        self._index, self._name, self._numbers = index, uuid.uuid4().hex, itertools.count()
 
     def write(self, table: str, pieces: Sequence[Piece]) -> None:
         for stretch in tables.stretches(pieces):
-            path = self._shelf.part_path(table, self._name, next(self._numbers))
+            path = self._index.part_path(table, self._name, next(self._numbers))
             extents = [(key, tables.length(columns)) for key, columns in stretch]
-            self._shelf.put(path, tables.detail_table(self._shelf.schema, stretch), extents)
+            self._index.put(path, tables.detail_table(self._index.schema, stretch), extents)
 
     def commit(self, finished: Sequence[Finished]) -> None:
         for table in DETAILS:
             self.write(table, tables.pieces_of(finished, table))
-        runs = tables.runs_table(self._shelf.schema, finished)
-        self._shelf.put(
-            self._shelf.part_path("runs", self._name), runs, [(r.key, 1) for r in finished]
+        runs = tables.runs_table(self._index.schema, finished)
+        self._index.put(
+            self._index.part_path("runs", self._name), runs, [(r.key, 1) for r in finished]
         )
         for run in finished:
-            self._shelf.note(run.key, self._name, "error" in run.row)
+            self._index.note(run.key, self._name, "error" in run.row)
 
 
 class Store:
@@ -49,12 +49,12 @@ class Store:
 
     def __init__(
         self,
-        shelf: Shelf,
+        index: RunIndex,
         manifest: Manifest,
         wanted: Mapping[Key, int],
         verify: Callable[[], None],
     ) -> None:
-        self.shelf, self._manifest, self._wanted, self._verify = shelf, manifest, wanted, verify
+        self.index, self._manifest, self._wanted, self._verify = index, manifest, wanted, verify
         self._held: list[Finished] = []
         self._held_rows = 0
         self._began = self._saved_at = time.monotonic()
@@ -78,17 +78,17 @@ class Store:
         held, self._held, self._held_rows = self._held, [], 0
         if held:
             self._verify()
-            Part(self.shelf).commit(sorted(held, key=lambda run: self._wanted[run.key]))
+            Part(self.index).commit(sorted(held, key=lambda run: self._wanted[run.key]))
             self._saved_at = time.monotonic()
 
     def finish(self) -> None:
         """Merge the parts into one file for each table."""
         self.save()
-        shelf = self.shelf
+        index = self.index
         for table in TABLES:
-            write_table(table_path(shelf.folder, table), shelf.gather(table, self._wanted))
-        self._manifest.write(shelf.folder)
-        shelf.clear_parts({shelf.homes[key] for key in shelf.done() if key not in self._wanted})
+            write_table(table_path(index.folder, table), index.gather(table, self._wanted))
+        self._manifest.write(index.folder)
+        index.clear_parts({index.homes[key] for key in index.done() if key not in self._wanted})
 
 
 @contextlib.contextmanager
@@ -101,37 +101,37 @@ def opened(
 ) -> Iterator[Store]:
     """Lock a folder for these runs, unless that would mix them with others or replace others."""
     with claimed(folder):
-        shelf = Shelf(folder, schema)
+        index = RunIndex(folder, schema)
         if (folder / MANIFEST).exists():
             earlier = Manifest.read(folder)
             earlier.check_tables(folder)
-            shelf.survey()
-            if shelf.done():
-                manifest = _continued(shelf, earlier, manifest, wanted)
+            index.survey()
+            if index.done():
+                manifest = _continued(index, earlier, manifest, wanted)
             else:
-                shelf = _emptied(shelf, earlier)
+                index = _emptied(index, earlier)
         dataclasses.replace(manifest, complete=False).write(folder)
-        store = Store(shelf, manifest, wanted, verify)
+        store = Store(index, manifest, wanted, verify)
         try:
             yield store
         finally:
             store.save()
 
 
-def _emptied(shelf: Shelf, earlier: Manifest) -> Shelf:
+def _emptied(index: RunIndex, earlier: Manifest) -> RunIndex:
     """Forget a folder in which no run succeeded, so that a corrected command can use it."""
-    dataclasses.replace(earlier, complete=False).write(shelf.folder, tables=())
-    shelf.clear_parts(())
+    dataclasses.replace(earlier, complete=False).write(index.folder, tables=())
+    index.clear_parts(())
     for table in TABLES:
-        table_path(shelf.folder, table).unlink(missing_ok=True)
-    return Shelf(shelf.folder, shelf.schema)
+        table_path(index.folder, table).unlink(missing_ok=True)
+    return RunIndex(index.folder, index.schema)
 
 
 def _continued(
-    shelf: Shelf, earlier: Manifest, now: Manifest, wanted: Mapping[Key, int]
+    index: RunIndex, earlier: Manifest, now: Manifest, wanted: Mapping[Key, int]
 ) -> Manifest:
     def refusal(why: str) -> InputError:
-        return InputError(f"{shelf.folder} holds other results: {why}. Give another folder.")
+        return InputError(f"{index.folder} holds other results: {why}. Give another folder.")
 
     if earlier.identity is None or now.identity is None:
         raise refusal("they were put there by `save`")
@@ -140,9 +140,9 @@ def _continued(
         if before != value:
             change = "has changed" if "#" in before + value else f"was {before}, and is now {value}"
             raise refusal(f"{fact} {change}")
-    for key in shelf.done():
-        if key not in wanted and shelf.homes[key] == MAIN:
-            named = zip(shelf.schema, key, strict=True)
+    for key in index.done():
+        if key not in wanted and index.homes[key] == MAIN:
+            named = zip(index.schema, key, strict=True)
             run = ", ".join(f"{name}={value}" for name, value in named if value is not None)
             raise refusal(f"its tables would lose runs, such as {run}")
     return dataclasses.replace(now, identity=earlier.identity | now.identity)

@@ -16,19 +16,18 @@ from typing import Any
 
 import polars as pl
 
+from decisim.batch.execute import Record
+from decisim.batch.job import Job
+from decisim.batch.progress import Progress, shown
+from decisim.batch.provenance import Identity, settings_of
+from decisim.batch.threads import Executor, execute_all, execute_here, worker_count
 from decisim.errors import InputError, RunError
-from decisim.results import tables
-from decisim.results.folder import Manifest
-from decisim.results.result import Result
-from decisim.results.storage import load
-from decisim.results.store import Part, Store, opened
-from decisim.results.tables import HELD_ROWS, Columns, Finished, Key
-from decisim.simulation.job import Job
-from decisim.simulation.perform import Record
-from decisim.simulation.progress import Progress, shown
-from decisim.simulation.provenance import Identity, settings_of
+from decisim.results.result import Result, load
 from decisim.simulation.streams import run_seed
-from decisim.simulation.threads import Performer, perform_all, perform_here, worker_count
+from decisim.storage import tables
+from decisim.storage.folder import Manifest
+from decisim.storage.store import Part, Store, opened
+from decisim.storage.tables import HELD_ROWS, Columns, Finished, Key
 
 MAX_RUNS = 1_000_000
 _SEEDS_LISTED = 1000  # in the settings; the table of runs has them all
@@ -71,7 +70,7 @@ class _Streamed(Record):
         super().add(table, columns)
         self.held_rows += tables.length(columns)
         if self.store and self.held_rows >= HELD_ROWS:
-            self.part = self.part or Part(self.store.shelf)
+            self.part = self.part or Part(self.store.index)
             try:
                 for name, pieces in self.tables.items():
                     self.part.write(name, [(key_of(self.job), piece) for piece in pieces])
@@ -120,18 +119,20 @@ class Plan:
         settings = settings_of(self.cells) | seeds | {"vary": {}, **self.design}
         return Manifest(self._schema.names()[:-1], settings)
 
-    def on_cores(self, jobs: int | None) -> Performer:
+    def on_cores(self, jobs: int | None) -> Executor:
         workers = worker_count(jobs)
         if self.cells[0].debug:
-            return perform_here
+            return execute_here
         # Cores that no planning run would occupy help the others with their ticks.
-        planning = sum(any(m.mechanism.splits for m in cell.lineup.members) for cell in self.cells)
+        planning = sum(
+            any(m.mechanism.splits for m in cell.composition.groups) for cell in self.cells
+        )
         lanes = -(-workers // max(1, planning * self.runs))
-        return functools.partial(perform_all, workers=workers, lanes=lanes)
+        return functools.partial(execute_all, workers=workers, lanes=lanes)
 
     def carry_out(
         self,
-        performer: Performer,
+        executor: Executor,
         out: str | os.PathLike[str] | None,
         progress: Progress | bool | None,
     ) -> Result:
@@ -139,11 +140,11 @@ class Plan:
         recording = self.cells[0].recording
         with shown(progress) as update:
             if out is not None:
-                result = self._in_folder(performer, Path(out).expanduser(), update)
+                result = self._in_folder(executor, Path(out).expanduser(), update)
             elif recording.agents or recording.maps:
-                result = self._in_scratch_folder(performer, update)
+                result = self._in_scratch_folder(executor, update)
             else:
-                result = self._in_memory(performer, update)
+                result = self._in_memory(executor, update)
         if "error" in result.runs:
             errors = result.failed["error"]
             if len(errors) == len(self):
@@ -159,23 +160,23 @@ class Plan:
 
     def _follow(
         self,
-        performer: Performer,
+        executor: Executor,
         records: Iterable[Record],
         done: int,
         keep: Callable[[Record], None],
         update: Progress,
     ) -> None:
         update(done, len(self))
-        ended = performer(records, lambda under_way: update(done + under_way, len(self)))
+        ended = executor(records, lambda under_way: update(done + under_way, len(self)))
         with contextlib.closing(ended):  # Closing it stops the runs under way.
             for record in ended:
                 keep(record)
                 done += 1
 
-    def _in_memory(self, performer: Performer, update: Progress) -> Result:
+    def _in_memory(self, executor: Executor, update: Progress) -> Result:
         finished: list[Finished] = []
         records = map(Record, self._jobs())
-        self._follow(performer, records, 0, lambda r: finished.append(self._finished(r)), update)
+        self._follow(executor, records, 0, lambda r: finished.append(self._finished(r)), update)
         places, schema, manifest = self._places(), self._schema, self._manifest()
         finished.sort(key=lambda run: places[run.key])
         details: dict[str, Any] = {
@@ -189,17 +190,17 @@ class Plan:
         runs = tables.tidied(tables.runs_table(schema, finished), schema)
         return Result(runs, **details, keys=manifest.keys, settings=manifest.settings)
 
-    def _in_scratch_folder(self, performer: Performer, update: Progress) -> Result:
+    def _in_scratch_folder(self, executor: Executor, update: Progress) -> Result:
         """Records of every agent or cell may outgrow memory. They last as long as the result."""
         with contextlib.ExitStack() as on_failure:
             scratch = tempfile.mkdtemp(prefix="decisim-")
             on_failure.callback(shutil.rmtree, scratch, ignore_errors=True)
-            result = self._in_folder(performer, Path(scratch), update)
+            result = self._in_folder(executor, Path(scratch), update)
             weakref.finalize(result, on_failure.pop_all().close)
         result.folder = None
         return result
 
-    def _in_folder(self, performer: Performer, folder: Path, update: Progress) -> Result:
+    def _in_folder(self, executor: Executor, folder: Path, update: Progress) -> Result:
         identity = Identity(self.cells, self.seed)
         manifest = dataclasses.replace(self._manifest(), identity=identity.facts)
         places = self._places()
@@ -215,10 +216,10 @@ class Plan:
                 store.save_if_due()
                 update(done, total)
 
-            is_done = store.shelf.is_done
+            is_done = store.index.is_done
             reused = sum(map(is_done, places))
             todo = (_Streamed(job, store=store) for job in self._jobs() if not is_done(key_of(job)))
-            self._follow(performer, todo, reused, keep, save_and_update)
+            self._follow(executor, todo, reused, keep, save_and_update)
             store.finish()
             result = load(folder)
         result.reused = reused

@@ -1,4 +1,4 @@
-"""`Census`: the totals that are taken after every tick of a world."""
+"""`Recorder`: the totals that are taken after every tick of a world."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from decisim.simulation.group import Group
 PAGE = 1024  # ticks held before Python collects them
 
 
-class Census(Compiled):
+class Recorder(Compiled):
     def __init__(self, model: Model, groups: list[Group], count_visits: bool) -> None:
         fields = list(model.space.fields)
         tracked = getattr(model, "tracked", ())

@@ -8,8 +8,8 @@ import pytest
 from study_help import SMALL, assert_same_tables, small_study, write_map
 
 import decisim as ds
-from decisim.results import shelf, store
-from decisim.results.folder import claimed
+from decisim.storage import index, store
+from decisim.storage.folder import claimed
 
 
 class Crash(BaseException):
@@ -94,7 +94,7 @@ def test_two_writers_in_one_process_exclude_each_other(tmp_path):
 
 
 def test_many_parts_merge_into_one_file_a_table(tmp_path, monkeypatch, saving_each_run):
-    monkeypatch.setattr(shelf, "HELD_ROWS", 30)
+    monkeypatch.setattr(index, "HELD_ROWS", 30)
     study = small_study(["greedy", "greedy*1+lazy*2", "lazy*1+random*2"])
     assert_same_tables(study.run(tmp_path, jobs=3), study.run())
     assert {path.stem for path in tmp_path.rglob("*.parquet")} == {
@@ -122,7 +122,7 @@ def test_a_write_that_fails_gives_a_clear_error_and_keeps_the_finished_runs(
     tmp_path, monkeypatch, record_agents
 ):
     resource = pytest.importorskip("resource")
-    monkeypatch.setattr("decisim.simulation.plan.HELD_ROWS", 20 if record_agents else 10**6)
+    monkeypatch.setattr("decisim.batch.plan.HELD_ROWS", 20 if record_agents else 10**6)
     small_study(runs=1, record_agents=record_agents).run(tmp_path)
     study, limits = (
         small_study(record_agents=record_agents),

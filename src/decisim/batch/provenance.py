@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from decisim.batch.fingerprint import Fingerprints, package_digest
+from decisim.batch.job import Job
 from decisim.catalog.plain import plain
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
 from decisim.errors import RunError
-from decisim.simulation.fingerprint import Fingerprints, package_digest
-from decisim.simulation.job import Job
 
 _VARIED = "varied"
 # Setting a model up takes time, and a few are enough to notice that its data have changed.
@@ -40,7 +40,7 @@ def _firsts(cells: Sequence[Job]) -> list[Job]:
     """The first cell of each mechanism."""
     firsts: dict[str, Job] = {}
     for cell in cells:
-        firsts.setdefault(cell.lineup.label, cell)
+        firsts.setdefault(cell.composition.label, cell)
     return list(firsts.values())
 
 
@@ -48,7 +48,7 @@ def settings_of(cells: Sequence[Job]) -> dict[str, Any]:
     """The full settings that the cells share. Those that vary are in the tables."""
     first = cells[0]
     mechanisms = {
-        cell.lineup.label: [
+        cell.composition.label: [
             {
                 "name": member.mechanism.name,
                 "count": member.count,
@@ -58,7 +58,7 @@ def settings_of(cells: Sequence[Job]) -> dict[str, Any]:
                     if setting_key(member.mechanism, name) not in cell.varied
                 },
             }
-            for member in cell.lineup.members
+            for member in cell.composition.groups
         ]
         for cell in _firsts(cells)
     }
@@ -106,8 +106,10 @@ class Identity:
                 yield step, name, self._shown(cell.model.replace(changes).settings()[name])
 
     def _mechanism_facts(self, cell: Job) -> Iterator[tuple[str, Any]]:
-        for group, member in zip(cell.lineup.names(), cell.lineup.members, strict=True):
-            who = group if group == cell.lineup.label else f"{group} in {cell.lineup.label}"
+        for group, member in zip(cell.composition.names(), cell.composition.groups, strict=True):
+            who = (
+                group if group == cell.composition.label else f"{group} in {cell.composition.label}"
+            )
             yield f"the code of {who}", type(member.mechanism)
             for name, value in _values(member.mechanism).items():
                 varied = setting_key(member.mechanism, name) in cell.varied
@@ -120,7 +122,7 @@ class Identity:
         """Files, rules and functions, whose labels do not say what they hold."""
         values = cell.model.settings() | {
             setting_key(member.mechanism, name): _spelled(member.mechanism, name, value)
-            for member in cell.lineup.members
+            for member in cell.composition.groups
             for name, value in _values(member.mechanism).items()
         }
         for key, label in cell.varied.items():

@@ -9,9 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.batch.execute import Record, execute
 from decisim.errors import InputError, RunError
 from decisim.native import explained
-from decisim.simulation.perform import Record, perform
 from decisim.simulation.simulation import Stopped
 
 MAX_JOBS = 1024
@@ -20,8 +20,8 @@ _QUEUED_PER_WORKER = 4
 
 # Called at least every `POLL_SECONDS`, with how much of the runs under way is done.
 Tick = Callable[[float], None]
-# Performs records somewhere, and yields each as its run ends.
-Performer = Callable[[Iterable[Record], Tick], Generator[Record, None, None]]
+# Executes records somewhere, and yields each as its run ends.
+Executor = Callable[[Iterable[Record], Tick], Generator[Record, None, None]]
 
 
 def worker_count(jobs: int | None) -> int:
@@ -43,24 +43,24 @@ def fail(record: Record, message: str) -> Record:
 
 
 def attempt(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> Record:
-    """Perform a run. Whatever goes wrong in it, such as a lack of memory, spares the others."""
+    """Execute a run. Whatever goes wrong in it, such as a lack of memory, spares the others."""
     try:
         with explained():
-            return perform(record, lanes, stop)
+            return execute(record, lanes, stop)
     except Stopped:
         raise
     except RunError as error:
         return fail(record, str(error))
 
 
-def perform_here(records: Iterable[Record], tick: Tick) -> Generator[Record, None, None]:
+def execute_here(records: Iterable[Record], tick: Tick) -> Generator[Record, None, None]:
     """One after another on the calling thread, which is where a debugger needs them."""
     for record in records:
         yield attempt(record)
         tick(0.0)
 
 
-def perform_all(
+def execute_all(
     records: Iterable[Record], tick: Tick, workers: int, lanes: int = 1
 ) -> Generator[Record, None, None]:
     """Yield each record as its run ends. Only a few are held at a time.

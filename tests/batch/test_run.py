@@ -7,7 +7,7 @@ import pytest
 from study_help import SMALL, assert_same_tables, contents
 
 import decisim as ds
-from decisim.simulation import plan, threads
+from decisim.batch import plan, threads
 
 
 def run(mechanisms=("greedy", "lazy"), **changes):
@@ -56,15 +56,15 @@ def test_stored_and_unstored_results_are_equal(tmp_path):
 
 def test_large_records_stream_to_disk_while_the_run_goes_on(tmp_path, monkeypatch):
     expected, held = run(record_agents=1), []
-    perform = threads.perform
+    execute = threads.execute
 
     def watched(record, *rest):
-        perform(record, *rest)
+        execute(record, *rest)
         held.append(sum(len(piece["step"]) for piece in record.tables.get("agents", [])))
         return record
 
     monkeypatch.setattr(plan, "HELD_ROWS", 25)
-    monkeypatch.setattr(threads, "perform", watched)
+    monkeypatch.setattr(threads, "execute", watched)
     assert_same_tables(run(record_agents=1, out=tmp_path), expected)
     assert max(held) < 25 < len(expected.agents) / 6
 
@@ -80,15 +80,15 @@ def test_scratch_records_go_with_their_result(tmp_path, monkeypatch):
 
 
 def test_one_failing_run_spares_the_others_and_is_tried_again(tmp_path, monkeypatch):
-    perform = threads.perform
+    execute = threads.execute
 
     def short_of_memory(record, *rest):
-        if (record.job.lineup.label, record.job.run) == ("lazy", 1):
+        if (record.job.composition.label, record.job.run) == ("lazy", 1):
             raise MemoryError("no room")
-        return perform(record, *rest)
+        return execute(record, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(threads, "perform", short_of_memory)
+        patch.setattr(threads, "execute", short_of_memory)
         with pytest.warns(UserWarning, match="1 of 6 runs failed"):
             result = run(out=tmp_path)
     expected = run()
@@ -102,7 +102,7 @@ def test_one_failing_run_spares_the_others_and_is_tried_again(tmp_path, monkeypa
 
 def test_a_folder_in_which_all_failed_can_be_used_again(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(threads, "perform", lambda *_: 1 / 0)
+        patch.setattr(threads, "execute", lambda *_: 1 / 0)
         with pytest.raises(ds.RunError, match="ZeroDivisionError"):
             run(out=tmp_path)
     assert_same_tables(run(out=tmp_path, consumption=2), run(consumption=2))

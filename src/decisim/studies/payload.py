@@ -1,4 +1,4 @@
-"""`Cargo`: a study's cells with the code and files that they need, for another machine."""
+"""`Payload`: a study's cells with the code and files that they need, for another machine."""
 
 import contextlib
 import glob
@@ -13,10 +13,10 @@ from typing import Any, Self
 
 import cloudpickle
 
+from decisim.batch.fingerprint import Fingerprints, is_library, package_digest
+from decisim.batch.job import Job
 from decisim.core.settings import Settings
 from decisim.errors import InputError
-from decisim.simulation.fingerprint import Fingerprints, is_library, package_digest
-from decisim.simulation.job import Job
 
 MAX_BYTES = 1_000_000_000
 # What GDAL reads beside a raster: headers, projections, world files, masks and nodata values.
@@ -24,7 +24,7 @@ _SIDECARS = (".hdr", ".prj", ".tfw", ".wld", ".xml", ".msk", ".rdc", ".sgrd", ".
 
 
 @dataclass(frozen=True)
-class Cargo:
+class Payload:
     """It is a pickle, as all that Dask sends is, and it is never stored."""
 
     package: str
@@ -35,7 +35,9 @@ class Cargo:
     def pack(cls, cells: Sequence[Job]) -> Self:
         reached = Fingerprints()
         for cell in cells:
-            reached.of((cell.model, cell.shifts, [each.mechanism for each in cell.lineup.members]))
+            reached.of(
+                (cell.model, cell.shifts, [each.mechanism for each in cell.composition.groups])
+            )
         paths = {
             f"{number}/{path.name}": path
             for number, file in enumerate(reached.files)

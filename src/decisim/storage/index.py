@@ -1,4 +1,4 @@
-"""`Shelf`: finds each finished run in a folder, and gathers runs into whole tables.
+"""`RunIndex`: finds each finished run in a folder, and gathers runs into whole tables.
 
 A run lies in the folder's main tables or in a *part*: `parts/runs/NAME.parquet`, with its other
 rows in `parts/TABLE/NAME-NUMBER.parquet`. A crash can leave a run in both, and either copy serves.
@@ -14,8 +14,8 @@ from pathlib import Path
 import polars as pl
 
 from decisim.errors import InputError
-from decisim.results.folder import reading, scan, table_path, write_whole
-from decisim.results.tables import HELD_ROWS, TABLES, Key, tidied
+from decisim.storage.folder import reading, scan, table_path, write_whole
+from decisim.storage.tables import HELD_ROWS, TABLES, Key, tidied
 
 MAIN = ""
 _SPANS_IN_A_CHUNK = 200
@@ -26,7 +26,7 @@ Extents = list[tuple[Key, int]]
 
 
 @dataclass(frozen=True)
-class _Index:
+class _Contents:
     columns: pl.Schema
     extents: Extents
     as_written: bool  # by this process, and so with today's key columns
@@ -39,12 +39,12 @@ class _Span:
     rows: int
 
 
-class Shelf:
+class RunIndex:
     def __init__(self, folder: Path, schema: pl.Schema) -> None:
         self.folder, self.schema = folder, schema
         self.homes: dict[Key, str] = {}  # the part that holds each run
         self.failed: set[Key] = set()
-        self._indexes: dict[Path, _Index] = {}
+        self._contents: dict[Path, _Contents] = {}
 
     def part_path(self, table: str, part: str, number: int = 0) -> Path:
         name = part if table == "runs" else f"{part}-{number:09}"
@@ -89,10 +89,10 @@ class Shelf:
     def put(self, path: Path, rows: pl.DataFrame, extents: Extents) -> None:
         """Write a file of a part. It is soon merged, so speed counts for more than size."""
         write_whole(path, functools.partial(rows.write_parquet, compression="lz4"))
-        self._indexes[path] = _Index(rows.schema, extents, as_written=True)
+        self._contents[path] = _Contents(rows.schema, extents, as_written=True)
 
-    def _index(self, path: Path) -> _Index:
-        if path not in self._indexes:
+    def _contents_of(self, path: Path) -> _Contents:
+        if path not in self._contents:
             with reading(path):
                 rows = self._keyed(scan(path))
                 keys = rows.select(*self.schema).with_row_index(" row")
@@ -101,14 +101,14 @@ class Shelf:
                 if (lines[" row"] != lines[" rows"].cum_sum() - lines[" rows"]).any():
                     raise InputError(f"The rows of {path} were reordered. Restore it from a copy.")
                 extents = [(line[:-2], line[-1]) for line in lines.iter_rows()]
-                self._indexes[path] = _Index(rows.collect_schema(), extents, as_written=False)
-        return self._indexes[path]
+                self._contents[path] = _Contents(rows.collect_schema(), extents, as_written=False)
+        return self._contents[path]
 
     def _spans(self, table: str) -> dict[Key, list[_Span]]:
         spans = defaultdict(list)
         for part, path in self._files(table):
             start = 0
-            for key, rows in self._index(path).extents:
+            for key, rows in self._contents_of(path).extents:
                 if rows and self.homes.get(key) == part:
                     spans[key].append(_Span(path, start, rows))
                 start += rows
@@ -121,7 +121,7 @@ class Shelf:
         if not ordered:
             return
         paths = dict.fromkeys(span.path for span in ordered)
-        shapes = dict.fromkeys(tuple(self._index(path).columns.items()) for path in paths)
+        shapes = dict.fromkeys(tuple(self._contents_of(path).columns.items()) for path in paths)
         empty = pl.concat([pl.DataFrame(schema=shape) for shape in shapes], how="diagonal_relaxed")
         chunks = (
             pl.concat([empty, *map(self._read, chunk)], how="diagonal_relaxed")
@@ -132,7 +132,9 @@ class Shelf:
     def _read(self, span: _Span) -> pl.DataFrame:
         with reading(span.path):
             rows = scan(span.path).slice(span.start, span.rows)
-            return (rows if self._index(span.path).as_written else self._keyed(rows)).collect()
+            return (
+                rows if self._contents_of(span.path).as_written else self._keyed(rows)
+            ).collect()
 
     def clear_parts(self, keep: Collection[str]) -> None:
         for table in reversed(TABLES):  # A part is gone as soon as its runs are.

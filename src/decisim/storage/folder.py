@@ -2,8 +2,7 @@
 
 import contextlib
 import json
-import os
-import uuid
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -13,11 +12,11 @@ import polars as pl
 import pydantic
 
 from decisim.errors import InputError, RunError
-from decisim.results.tables import TABLES
+from decisim.files import DRAFT_PREFIX, atomic_write, draft_folder
+from decisim.storage.tables import TABLES
 
 FORMAT = 1
 MANIFEST = "decisim.json"
-_DRAFTS = ".draft-"
 
 
 @dataclass(frozen=True)
@@ -75,21 +74,19 @@ def scan(path: Path | list[Path]) -> pl.LazyFrame:
 
 
 def write_whole(path: Path, write: Callable[[Path], object]) -> None:
-    """Let `write` make a draft, which becomes `path` only once all of it is on the disk."""
-    with _drafting(path) as new_draft:
-        write(draft := new_draft())
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+    """Let `write` make the file, atomically."""
+    with _writing(path), atomic_write(path) as draft:
+        write(draft)
 
 
 def write_table(path: Path, chunks: Iterable[pl.DataFrame]) -> None:
     """Write chunks with the same columns as one file, without holding them all in memory."""
-    with _drafting(path) as new_draft:
-        drafts, last = [], None
+    with _writing(path), draft_folder(path) as folder:
+        drafts: list[Path] = []
+        last = None
         for chunk in chunks:
             if last is not None:
-                drafts.append(new_draft())
+                drafts.append(Path(folder, str(len(drafts))))
                 # Polars reads ahead by row groups, so small ones keep the merge's memory low.
                 last.write_parquet(drafts[-1], compression="lz4", row_group_size=20_000)
             last = chunk
@@ -99,26 +96,15 @@ def write_table(path: Path, chunks: Iterable[pl.DataFrame]) -> None:
 
 
 @contextlib.contextmanager
-def _drafting(path: Path) -> Iterator[Callable[[], Path]]:
-    """Names hidden files beside `path`, and removes them afterwards."""
-    drafts: list[Path] = []
-
-    def new_draft() -> Path:
-        drafts.append(path.with_name(f"{_DRAFTS}{uuid.uuid4().hex}"))
-        return drafts[-1]
-
+def _writing(path: Path) -> Iterator[None]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield new_draft
+        yield
     except (OSError, pl.exceptions.ComputeError) as error:
         raise RunError(
             f"Cannot write {path}: {_reason(error)}. The runs saved so far are kept. Free some "
             "space or fix the folder, and repeat the command to go on."
         ) from error
-    finally:
-        for draft in drafts:
-            with contextlib.suppress(OSError):
-                draft.unlink()
 
 
 @contextlib.contextmanager
@@ -159,8 +145,8 @@ def claimed(folder: Path) -> Iterator[None]:
             f"Cannot use {folder} as a folder for results: {_reason(error)}. Give another."
         ) from None
     try:
-        for draft in folder.rglob(f"{_DRAFTS}*"):
-            draft.unlink()
+        for draft in list(folder.rglob(f"{DRAFT_PREFIX}*")):
+            shutil.rmtree(draft, ignore_errors=True)
         yield
     finally:
         lock.release()

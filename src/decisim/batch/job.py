@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from decisim.catalog.lineup import Lineup
+from decisim.catalog.composition import Composition
 from decisim.core import needs
 from decisim.core.model import Model
 from decisim.core.world import World
@@ -12,7 +12,7 @@ from decisim.errors import InputError
 
 MAX_WORLD_STEPS = 10_000_000
 MAX_TRANSITIONS = 1_000_000_000_000
-# Run 0 keeps its final map, agents and policy for pictures, unless they have more rows than this.
+# Run 0 keeps its final map and agents for pictures, unless they have more rows than this.
 PICTURE_ROWS = 250_000
 _WORLD_RECORDS = 10_000
 _LEARNING_RECORDS = 50
@@ -40,14 +40,14 @@ class Recording:
 @dataclass(frozen=True)
 class Job:
     model: Model
-    lineup: Lineup
+    composition: Composition
     steps: int
     run: int = 0
     seed: int = 0
     # Each shift applies once that many steps have been made.
     shifts: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
     recording: Recording = Recording()
-    # The swept parameters, already applied to `model` and `lineup`. They label the run's rows.
+    # The swept parameters, already applied to `model` and `composition`. They label the run's rows.
     varied: Mapping[str, Any] = field(default_factory=dict)
     debug: bool = False
 
@@ -57,7 +57,7 @@ class Job:
 
     def labels(self) -> dict[str, Any]:
         """The columns that identify this run in every table."""
-        return {"mechanism": self.lineup.label, **self.varied, "run": self.run}
+        return {"mechanism": self.composition.label, **self.varied, "run": self.run}
 
     def series_interval(self) -> int:
         most = _WORLD_RECORDS if isinstance(self.model, World) else _LEARNING_RECORDS
@@ -68,12 +68,12 @@ class Job:
         limit = MAX_WORLD_STEPS if isinstance(self.model, World) else MAX_TRANSITIONS
         if not (isinstance(self.steps, int) and 0 <= self.steps <= limit):
             raise InputError(f"steps must be a whole number from 0 to {limit:,}, not {self.steps}.")
-        model = self.lineup.applied_to(self.model).prepare(self.seed)
-        self.lineup.check(model)
+        model = self.composition.applied_to(self.model).prepare(self.seed)
+        self.composition.check(model)
         if self.recording.maps and not needs.PLACES.met_by(model):
             raise InputError(f"{model.name} has no map to record.")
         for step, changes in sorted(self.shifts.items()):
             if not (isinstance(step, int) and 0 <= step < self.steps):
                 raise InputError(f"A shift at step {step} is not within {self.steps:,} steps.")
             model = model.prepare_shift(changes)
-            self.lineup.check(model)
+            self.composition.check(model)

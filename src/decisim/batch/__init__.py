@@ -1,0 +1,1 @@
+"""Sets of runs: their plan, their execution on threads, and what is recorded of each."""

@@ -1,0 +1,1 @@
+"""Tables of results, and folders of them that survive a crash."""
