@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
 from decisim.catalog import builtin
 from decisim.catalog.matching import refusal
 from decisim.catalog.names import MechanismLike, ModelLike, as_mechanism, as_model
@@ -15,13 +13,15 @@ from decisim.catalog.user_files import REFERENCE, load_object
 from decisim.core.declaration import HOOKS
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
-from decisim.core.world import World
-from decisim.errors import DecisimError, InputError
+from decisim.errors import DecisimError
+from decisim.exact.remembered import optimum_of
+from decisim.exact.tables import NotSolvable
+from decisim.mechanisms.rational import Rational
 from decisim.native.faults import at_line
+from decisim.native.users.crosscheck import thoroughly
 from decisim.simulation.simulation import Simulation
 
 _AGENT_STEPS = 50_000
-_AGENT_STEPS_IN_PYTHON = 300
 _SMALL_SEARCH = "uct:width=20,horizon=3"
 _MODEL_HOOKS = (
     *sorted(HOOKS),
@@ -41,7 +41,10 @@ def check(
 ) -> list[Finding]:
     """Check a model, or a mechanism `on` a model (by default, on each built-in one).
 
-    Other keywords set parameters of the model.
+    Args:
+        subject: A built-in name, "file.py:Name", a class, an instance or a rule's function.
+        on: The model on which to try a mechanism.
+        **parameters: Parameters of the model.
     """
     found: Any = subject
     if isinstance(subject, str) and (reference := REFERENCE.fullmatch(subject)):
@@ -66,8 +69,9 @@ def _check_model(model: Model) -> Iterator[Finding]:
     yield from _near_misses(type(model), _MODEL_HOOKS)
     trials: dict[str, Callable[[], object]] = {
         "It sets up and compiles.": model.build,
-        "It runs under random actions.": lambda: _run(model, "random", _AGENT_STEPS),
-        "Plain Python gives the same results.": lambda: _compare_with_python(model, "random"),
+        "It runs under random actions, as it does in plain Python.": lambda: _run(
+            model, "random", _AGENT_STEPS
+        ),
     }
     if model.replayable:
         trials["A planner can imagine it."] = lambda: _run(model, _SMALL_SEARCH, 100)
@@ -77,10 +81,21 @@ def _check_model(model: Model) -> Iterator[Finding]:
             return
     prepared = model.prepare()
     reasons = {name: refusal(name, prepared) for name in builtin.MECHANISMS}
+    reasons["rational"] = reasons["rational"] or _unsolvable(model)
     yield Finding("note", f"It runs under {', '.join(n for n in reasons if not reasons[n])}.")
     for name in ("q-learning", "rational"):
         if reason := reasons[name]:
             yield Finding("note", reason)
+
+
+def _unsolvable(model: Model) -> str | None:
+    """Some obstacles show only when the steps are listed."""
+    try:
+        if type(Rational().suited_to(built := model.build())) is Rational:
+            optimum_of(built, patient=False)
+    except NotSolvable as error:
+        return str(error)
+    return None
 
 
 def _check_mechanism(mechanism: Mechanism, models: list[Model]) -> Iterator[Finding]:
@@ -90,8 +105,6 @@ def _check_mechanism(mechanism: Mechanism, models: list[Model]) -> Iterator[Find
     def on(model: Model) -> Finding:
         def trial() -> None:
             _run(model, mechanism, _AGENT_STEPS // 100 if mechanism.splits else _AGENT_STEPS)
-            if not mechanism.splits:  # A search in plain Python takes minutes.
-                _compare_with_python(model, mechanism)
 
         outcome = _attempt("it runs.", trial)
         return Finding(outcome.kind, f"On {model.name}: {outcome.text}")
@@ -104,7 +117,7 @@ def _check_mechanism(mechanism: Mechanism, models: list[Model]) -> Iterator[Find
 
 def _near_misses(cls: type[Model | Mechanism], hooks: tuple[str, ...]) -> Iterator[Finding]:
     """A misspelt hook is never called, and so fails in silence."""
-    own = {name: member for name, member in vars(cls).items() if inspect.isfunction(member)}
+    own = {n: m for n, m in vars(cls).items() if inspect.isfunction(m) and not n.startswith("__")}
     used = {name for member in own.values() for name in member.__code__.co_names}
     known = [*cls.declared(), "tracked", "indicators", "needs"]
     for name in vars(cls).keys() - own.keys() - used - {*known, "name"}:
@@ -120,30 +133,11 @@ def _near_misses(cls: type[Model | Mechanism], hooks: tuple[str, ...]) -> Iterat
         yield Finding("problem" if nearest else "note", text)
 
 
-def _run(
-    model: Model, mechanism: MechanismLike, agent_steps: int, debug: bool = False
-) -> Simulation:
-    simulation = Simulation(model, mechanism, debug=debug)
-    ticks = agent_steps // model.agents if isinstance(model, World) else agent_steps
-    for _ in range(min(200, max(1, ticks))):
-        simulation.advance(max(1, ticks // 200))
-        if simulation.agent_steps >= agent_steps:  # A population may grow.
-            break
-    return simulation
-
-
-def _compare_with_python(model: Model, mechanism: MechanismLike) -> None:
-    compiled, plain = (
-        _run(model, mechanism, _AGENT_STEPS_IN_PYTHON, debug).agent_columns()
-        for debug in (False, True)
-    )
-    for name, values in compiled.items():
-        if values.dtype.kind in "if" and not _close(values, plain[name]):
-            raise InputError(
-                f"Compiled and as plain Python, the same seed gives a different `{name}`. Look for "
-                "a whole number beyond 64 bits, or for something that changes outside `state`."
-            )
-
-
-def _close(first: Any, second: Any) -> bool:
-    return first.shape == second.shape and bool(np.allclose(first, second, equal_nan=True))
+def _run(model: Model, mechanism: MechanismLike, agent_steps: int) -> None:
+    with thoroughly():
+        simulation = Simulation(model, mechanism)
+        ticks = agent_steps // (simulation.population if simulation.is_world else 1)
+        for _ in range(min(200, max(1, ticks))):
+            simulation.advance(max(1, ticks // 200))
+            if simulation.agent_steps >= agent_steps:  # A population may grow.
+                break

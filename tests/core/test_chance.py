@@ -38,7 +38,7 @@ def test_listing_gives_each_possible_outcome_its_probability(weights):
 def test_alias_columns_hold_exactly_the_odds(weights):
     odds = np.array(weights) / sum(weights)
     columns = ds.Odds(odds).columns
-    given_away = np.bincount(columns["alias"], 1 - columns["share"], len(odds))
+    given_away = np.bincount(columns["other"], 1 - columns["share"], len(odds))
     assert (columns["share"] + given_away) / len(odds) == pytest.approx(odds)
 
 

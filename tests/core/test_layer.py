@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import decisim as ds
-from decisim.core.lens import Lens
-from decisim.core.overlay import Overlay
+from decisim.core.scope import Scope
 
 CAPACITY = np.array([[0.0, 3.0, 10.0], [7.0, np.nan, 1.0]])
 OPEN = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 2)]
@@ -13,10 +12,10 @@ ticks = st.lists(st.tuples(st.sampled_from(OPEN), st.integers(0, 12)), max_size=
 
 
 def overlay_of(layer, **senses):
-    overlay = Overlay(layer, 0, blurred=bool(senses))
-    overlay.lens = Lens()
-    vars(overlay.lens).update(senses)
-    overlay.pack().lens.start_decision(layer.lens.now, ds.Chance().pack())
+    scope = Scope(limited_senses=bool(senses))
+    vars(scope.senses).update(senses)
+    overlay = layer.private_view(scope).pack()
+    scope.start_decision(layer.clock.now, ds.Chance().pack())
     return overlay
 
 
@@ -24,7 +23,7 @@ def overlay_of(layer, **senses):
 def test_lazy_regrowth_equals_regrowing_every_cell(ticks, regrowth):
     layer, eager = ds.Layer(CAPACITY, regrowth), CAPACITY.copy()
     for cell, wanted in ticks:
-        layer.lens.now += 1
+        layer.clock.now += 1
         eager = np.minimum(CAPACITY, eager + regrowth)
         assert layer.take(*cell, wanted) == min(wanted, eager[cell])
         eager[cell] -= min(wanted, eager[cell])
@@ -33,9 +32,9 @@ def test_lazy_regrowth_equals_regrowing_every_cell(ticks, regrowth):
 
 def test_ten_tenths_regrow_a_whole_unit_however_late():
     layer = ds.Layer(CAPACITY, 0.1)
-    layer.lens.now = 987_654
+    layer.clock.now = 987_654
     layer.take(0, 2, 10)
-    layer.lens.now += 10
+    layer.clock.now += 10
     assert int(layer.level(0, 2)) == 1
 
 
@@ -54,9 +53,9 @@ def test_a_plan_changes_only_its_overlay_and_only_until_the_next_plan(ticks):
     overlay = overlay_of(layer)
     for cell, wanted in ticks:
         assert overlay.take(*cell, wanted) == twin.take(*cell, wanted)
-        twin.lens.now = overlay.lens.now = twin.lens.now + 1
+        twin.clock.now = overlay.clock.now = twin.clock.now + 1
     np.testing.assert_array_equal(layer.levels(), CAPACITY)
-    overlay.lens.start_plan()
+    overlay.scope.start_plan()
     assert [overlay.level(*cell) for cell in OPEN] == [CAPACITY[cell] for cell in OPEN]
 
 
@@ -70,5 +69,5 @@ def test_noise_has_its_stated_size_and_stays_put_within_a_decision():
     seen = np.array([overlay.level(0, column) for column in range(900)])
     assert seen.mean() == pytest.approx(50, abs=4 * 2 / np.sqrt(900))
     assert seen.std() == pytest.approx(2, abs=4 * 2 / np.sqrt(2 * 900))
-    overlay.lens.start_plan()
+    overlay.scope.start_plan()
     assert overlay.level(0, 5) == seen[5]

@@ -119,8 +119,8 @@ def test_only_a_price_at_rest_is_an_equilibrium(price, excess, converged):
 
 def test_the_grid_is_made_ready_for_a_looser_limit():
     market = ds.BondMarket(**SMALL)
-    assert market.ready_for([{"credit_limit": 1}, {"discount": 0.99}]) is market
-    ready = market.ready_for([{"credit_limit": 4}, {"credit_limit": 3}]).prepare()
+    assert market.fixed_over([{"credit_limit": 1}, {"discount": 0.99}]) == market.fixed_over([])
+    ready = market.replace(market.fixed_over([{"credit_limit": 4}, {"credit_limit": 3}])).prepare()
     assert (ready.credit_limit, ready.bottom, ready.top) == (2, -4, 10)
     assert ready.prepare_shift({"credit_limit": 4}).credit_limit == 4
 

@@ -174,7 +174,7 @@ class Counting(ds.Rule):
     ("model", "rule", "message", "source"),
     [
         (Walk, cheat, "may change an agent's state", "state.load = 9"),
-        ("forage", peek, "may change an agent's state", "model.step(state, 1"),
+        ("forage", peek, "read-only here", "model.step(state, 1"),
         (Walk, wordy, "must return a number", "def wordy"),
         (Walk, Counting, "a rule has no memory", "self.turns += 1"),
     ],
@@ -200,7 +200,7 @@ def test_habits_from_other_tools_are_refused_and_not_ignored():
         Patched()
 
 
-def test_a_layer_that_would_miss_the_clock_or_outlive_a_run_is_refused():
+def test_a_layer_that_would_outlive_a_run_is_refused():
     pasture = ds.Layer([[1.0]]).pack()
 
     def with_layers(value):
@@ -210,8 +210,6 @@ def test_a_layer_that_would_miss_the_clock_or_outlive_a_run_is_refused():
 
         return type("Grazing", (Walk,), {"setup": setup})()
 
-    with pytest.raises(ds.InputError, match="an attribute of its own"):
-        with_layers([ds.Layer([[1.0]])]).prepare()
     with pytest.raises(ds.InputError, match="anew for each run"):
         with_layers(pasture).prepare()
 

@@ -113,10 +113,10 @@ def test_a_file_named_in_the_manifest_is_not_run(trained, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda saved, _: saved.update(version=2), "version 2 of the format"),
-        (lambda saved, _: saved["numbers"].update({"crowd.count": 999}), "do not add up"),
-        (lambda _, arrays: arrays.pop("learner.agents"), "damaged"),
-        (lambda _, arrays: arrays.update({"learner.agents": np.array([{}])}), "damaged"),
+        (lambda saved, _: saved.update(version=3), "version 3 of the format"),
+        (lambda saved, _: saved["numbers"].update({"run/agents.count": 999}), "do not add up"),
+        (lambda _, arrays: arrays.pop("mechanism0/agents"), "damaged"),
+        (lambda _, arrays: arrays.update({"mechanism0/agents": np.array([{}])}), "damaged"),
     ],
 )
 def test_altered_files_are_refused(trained, tmp_path, change, message):
@@ -144,5 +144,5 @@ def test_wrong_paths_and_objects(trained, tmp_path):
         ds.load_learner(tmp_path / "absent.npz")
     with pytest.raises(ds.InputError, match="Cannot write"):
         ds.save_learner(ds.load_learner(trained), tmp_path / "absent" / "a.npz")
-    with pytest.raises(ds.InputError, match="one learner"):
-        ds.save_learner(ds.Simulation("mccall", "random"), tmp_path / "a.npz")
+    with pytest.raises(ds.InputError, match=r"needs a ds\.Simulation"):
+        ds.save_learner("aco", tmp_path / "a.npz")

@@ -13,6 +13,8 @@ from decisim.adapters.registration import ENTRY_POINT
 from decisim.catalog.names import ModelLike, as_model
 from decisim.core.chance import Chance
 from decisim.core.model import Fate, Model
+from decisim.core.shared import has_shared_arrays
+from decisim.core.snapshot import snapshot
 from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.native import Compiled, explained, faults, kernel, state_at
@@ -44,13 +46,12 @@ class _Player(Compiled):
     def step(self, action: float) -> tuple[int, float, int, bool]:
         """The observation, the reward, the `Fate`, and whether the action was replaced."""
         state = state_at(self.states, 0)
-        self.model.lens.now += 1
+        self.model.sim_clock.now += 1
         taken = self.referee.ruling(self.model, state, action)
-        outcome = self.model.live(state, taken, 0, self.chance)
-        fate = int(outcome.imag)
+        reward, fate = self.model.live(state, taken, 0, self.chance)
         if fate != Fate.FINISHED or self.model.is_valid(state):  # A last state may be anything.
             self._look()
-        return self.observation, outcome.real, fate, taken != action
+        return self.observation, reward, fate, taken != action
 
     def _look(self) -> None:
         state = state_at(self.states, 0)
@@ -93,18 +94,14 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self._steps_left = 0
         self._stream: np.random.Generator | None = None
 
-    def _build(self) -> None:
-        self.model = self._settings.build()
+    def _build(self, model: Model | None = None) -> None:
+        self.model = model or self._settings.build()
         self._player = _Player(self.model, self._strict).pack(self.model.binding)
         self._state, self._mask = self._player.states[0], self._player.mask
-        self._numbers = self._model_numbers()
-
-    def _model_numbers(self) -> dict[str, Any]:
-        return {n: v for n, v in self.model.attributes().items() if isinstance(v, int | float)}
 
     def _has_changed(self) -> bool:
-        """Whether steps have left a trace in the model itself."""
-        return bool(self.model.layers()) or self._model_numbers() != self._numbers
+        """Whether steps may have left a trace in the model itself."""
+        return has_shared_arrays(self.model) or bool(snapshot(self.model).assigned)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -167,15 +164,15 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def __getstate__(self) -> dict[str, Any]:
         """For `copy.deepcopy` and `pickle`, which cannot carry machine code."""
-        if not self.model.replayable or (self._stream is not None and self._has_changed()):
-            raise InputError(f"{self.model.name} changes as it runs, so it cannot be copied now.")
-        kept = {n: v for n, v in vars(self).items() if n not in ("model", "_player")}
+        if not self.model.replayable:
+            raise InputError(f"{self.model.name} runs outside decisim, so it cannot be copied.")
+        kept = {name: value for name, value in vars(self).items() if name != "_player"}
         return kept | {"_counter": self._player.chance.counter}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
         counter = kept.pop("_counter")
         vars(self).update(kept)
-        self._build()
+        self._build(self.model)
         self._state[:], self._player.chance.counter = kept["_state"], counter
 
 

@@ -24,6 +24,7 @@ class Playback(Mechanism):
     name = "playback"
     generic = True
     always_legal = True
+    _state_keys = {"seats": "seats"}
 
     strict: bool = setting(False, "Whether an illegal action raises, instead of being replaced")
 
@@ -85,14 +86,14 @@ class Senses(Compiled):
         numbers = [states[name] for name in world.space.fields]
         for place, values in enumerate(numbers + [getattr(world, n) for n in self._indicators]):
             seen[:, place] = values
-        world.lens.now += 1  # Agents choose after the next step's regrowth.
+        world.sim_clock.now += 1  # Agents choose after the next step's regrowth.
         try:
             self._ask_world(crowd.states, seen, masks)
             for number, layer in enumerate(self._layers.values()):
                 first = self._layers_at + number * (2 * self.sight + 1) ** 2
                 self._survey(layer, states["row"].copy(), states["column"].copy(), seen, first)
         finally:
-            world.lens.now -= 1
+            world.sim_clock.now -= 1
         return seen, masks
 
     @kernel

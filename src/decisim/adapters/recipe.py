@@ -86,7 +86,7 @@ class GymModel(Model):
         }
         return Recipe(self._env_id, keywords)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _blank(self) -> tuple[Any, ...]:
         """The class was made on demand, so another process has to make it again."""
         return as_model, (self.name, self.given())
 

@@ -1,13 +1,12 @@
 """An outside environment that is stepped from Python, under the same compiled learners."""
 
 import ctypes
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Self
 
 from decisim.adapters.recipe import Environment, GymModel, Recipe, whole_numbers
 from decisim.core.chance import Chance
-from decisim.core.model import Fate, Outcome, checked, finish
+from decisim.core.model import Fate, Outcome, StepResult, checked, finish
 from decisim.core.spaces import Integer
 from decisim.errors import RunError
 from decisim.native import State
@@ -36,10 +35,10 @@ class SteppedModel(GymModel):
         self._show(state, env, env.reset(seed=int(chance.integer(0, 2**31 - 1)))[0])
 
     def step(self, state: State, action: int, chance: Chance) -> Outcome:
-        outcome = self.live(state, action, 0, chance)
-        return finish(outcome.real) if outcome.imag == _FINISHED else outcome.real
+        reward, fate = self.live(state, action, 0, chance)
+        return finish(reward) if fate == _FINISHED else reward
 
-    def live(self, state: State, action: float, effort: int, chance: Chance) -> complex:
+    def live(self, state: State, action: float, effort: int, chance: Chance) -> StepResult:
         if (running := self._running.get(ctypes.addressof(state))) is None:
             raise RunError(f"{self.name} cannot go on from a saved or copied state.")
         env = running[1]
@@ -47,7 +46,7 @@ class SteppedModel(GymModel):
         if not ends:  # A last observation may lie outside the declared space.
             self._show(state, env, observation)
         fate = _FINISHED if ends else _CUT_SHORT if cut_short else _GOES_ON
-        return checked(complex(float(reward), fate))
+        return StepResult(checked(float(reward)).real, fate)
 
     def _show(self, state: State, env: Environment, observation: Any) -> None:
         numbers = whole_numbers(env.observation_space, observation)
@@ -70,11 +69,10 @@ class SteppedModel(GymModel):
             number = number * size + getattr(state, name) - low
         return number
 
-    def prepare_shift(self, changes: Mapping[str, Any]) -> Self:
+    def continue_from(self, before: Self) -> None:
         """Episodes under way go on in their old environments."""
-        model = super().prepare_shift(changes)
-        model._running = self._running
-        return model
+        super().continue_from(before)
+        self._running = before._running
 
 
 @lru_cache(maxsize=16)

@@ -62,8 +62,7 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         self.simulation = Simulation(self._world, Playback(strict=self._strict), seed=run_seed)
         if seed is not None:
             self._seeds = np.random.default_rng(seed)
-        world = self.simulation.model
-        self._senses = Senses(world, self._sight).pack(world.binding)
+        self._attach_senses()
         self._run_seed = run_seed
         self.possible_agents.clear()  # Always in place, since wrappers hold this very list.
         observations, infos = self._look()
@@ -133,6 +132,18 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         """The last observation of an agent that has died."""
         space = self._observation_space
         return np.asarray(np.clip(0.0, space.low, space.high))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_senses"}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+        if "simulation" in attributes:
+            self._attach_senses()
+
+    def _attach_senses(self) -> None:
+        world = self.simulation.model
+        self._senses = Senses(world, self._sight).pack(world.binding)
 
     def render(self) -> None:
         """There is no picture here. `simulation.layers()` and `simulation.agents()` hold it all."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from decisim.catalog.composition import Composition
 from decisim.core import needs
@@ -10,12 +10,15 @@ from decisim.core.model import Model
 from decisim.core.world import World
 from decisim.errors import InputError
 
-MAX_WORLD_STEPS = 10_000_000
-MAX_TRANSITIONS = 1_000_000_000_000
+
+class Limits(NamedTuple):
+    steps: int
+    records: int  # in a series, unless `record_every` is given
+
+
+_IN_A_WORLD, _IN_EPISODES = Limits(10_000_000, 10_000), Limits(1_000_000_000_000, 50)
 # Run 0 keeps its final map and agents for pictures, unless they have more rows than this.
 PICTURE_ROWS = 250_000
-_WORLD_RECORDS = 10_000
-_LEARNING_RECORDS = 50
 
 
 @dataclass(frozen=True)
@@ -53,19 +56,24 @@ class Job:
 
     def __post_init__(self) -> None:
         if self.shifts:
-            object.__setattr__(self, "model", self.model.ready_for(list(self.shifts.values())))
+            now, ahead = (self.model.fixed_over(each) for each in ([], list(self.shifts.values())))
+            if wider := {name: value for name, value in ahead.items() if value != now.get(name)}:
+                object.__setattr__(self, "model", self.model.replace(wider))
 
     def labels(self) -> dict[str, Any]:
         """The columns that identify this run in every table."""
         return {"mechanism": self.composition.label, **self.varied, "run": self.run}
 
+    def _limits(self) -> Limits:
+        return _IN_A_WORLD if isinstance(self.model, World) else _IN_EPISODES
+
     def series_interval(self) -> int:
-        most = _WORLD_RECORDS if isinstance(self.model, World) else _LEARNING_RECORDS
+        most = self._limits().records
         return self.recording.every or max(1, -(-self.steps // most))
 
     def check(self) -> None:
         """Raise `InputError` for whatever can be known to be wrong without running."""
-        limit = MAX_WORLD_STEPS if isinstance(self.model, World) else MAX_TRANSITIONS
+        limit = self._limits().steps
         if not (isinstance(self.steps, int) and 0 <= self.steps <= limit):
             raise InputError(f"steps must be a whole number from 0 to {limit:,}, not {self.steps}.")
         model = self.composition.applied_to(self.model).prepare(self.seed)

@@ -7,18 +7,26 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from decisim.batch.fingerprint import Fingerprints, package_digest
 from decisim.batch.job import Job
 from decisim.catalog.plain import plain
-from decisim.core.mechanism import Mechanism
+from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model
 from decisim.errors import RunError
+from decisim.native.digest import Digests, digest_of
+from decisim.native.origin import PACKAGE, is_ours
 
 _VARIED = "varied"
-# Setting a model up takes time, and a few are enough to notice that its data have changed.
-_MODELS_SET_UP = 8
+# Setting a model up takes time. A built-in one reads only the files that its parameters name.
+_BUILT_INS_SET_UP = 8
+_BOOKKEEPING = ("analysis", "catalog", "cli", "explorer", "results", "storage", "studies", "views")
+
+
+@functools.cache
+def package_digest() -> str:
+    """Of the parts of decisim that can change a run's numbers."""
+    names = sorted(path.relative_to(PACKAGE).parts for path in Path(PACKAGE).glob("*/**/*.py"))
+    files = [Path(PACKAGE, *name) for name in names if name[0] not in _BOOKKEEPING]
+    return digest_of([path.read_text(encoding="utf-8") for path in files])
 
 
 @functools.cache
@@ -75,7 +83,7 @@ class Identity:
     """
 
     def __init__(self, cells: Sequence[Job], seed: int) -> None:
-        self.reached = Fingerprints()
+        self.reached = Digests()
         first = cells[0]
         facts: dict[str, Any] = {"the model": first.model.name, "steps": first.steps, "seed": seed}
         facts |= {f"record_{name}": every for name, every in vars(first.recording).items()}
@@ -88,17 +96,13 @@ class Identity:
         for cell in cells:
             facts |= self._varied_objects(cell)
         self.facts = {name: self._shown(value) for name, value in facts.items()}
-        for cell in list({id(cell.model): cell for cell in cells}.values())[:_MODELS_SET_UP]:
-            own = cell.model.settings()
-            where = "".join(f", {k}={cell.varied[k]}" for k in sorted(cell.varied) if k in own)
-            data = _arrays(cell.model.prepare(seed))
-            self.facts[f"the data that {cell.model.name} sets up{where}"] = self.reached.of(data)
+        self.facts.update(_data_facts(cells, seed))
         self.facts["decisim itself"] = f"#{package_digest()}"
         self._stamps = self._stamps_now()
 
     def _shown(self, value: Any) -> str:
         simple = value is None or isinstance(value, bool | int | float | str)
-        return str(value) if simple else self.reached.of(value)
+        return str(value) if simple else f"#{self.reached.of(value)}"
 
     def _shifts(self, cell: Job) -> Iterator[tuple[int, str, str]]:
         for step, changes in cell.shifts.items():
@@ -149,13 +153,34 @@ def _spelled(mechanism: Mechanism, name: str, value: Any) -> Any:
     return str(value) if name in mechanism.spreads() else value
 
 
-def _arrays(model: Model) -> dict[str, Any]:
-    """Whatever `setup` read from files, roughly: processors may differ in the last digits."""
-    found = vars(model) | {name: layer.capacities() for name, layer in model.layers().items()}
-    numbers = {
-        name: np.asarray(value)
-        for name, value in sorted(found.items())
-        if isinstance(value, np.ndarray | int | float) and name[0] != "_"
-    }
-    with np.errstate(over="ignore"):
-        return {n: v.astype(np.float32) for n, v in numbers.items() if v.dtype.kind in "biuf"}
+def _data_facts(cells: Sequence[Job], seed: int) -> Iterator[tuple[str, str]]:
+    """Digests of all that `setup` stores, since it may have read any of it from a file."""
+    digests, done = Digests(rough=True), set[int]()
+    for cell in cells:
+        own, is_built_in = cell.model.settings(), is_ours(type(cell.model))
+        if id(cell.model) not in done and not (is_built_in and len(done) >= _BUILT_INS_SET_UP):
+            done.add(id(cell.model))
+            stages = [cell.model.prepare(seed)]
+            for _, changes in sorted(cell.shifts.items()):
+                stages.append(stages[-1].prepare_shift(changes))
+            where = "".join(f", {k}={cell.varied[k]}" for k in sorted(cell.varied) if k in own)
+            data: object = [_stored(model) for model in stages]
+            yield f"the data that {cell.model.name} sets up{where}", f"#{digests.of(data)}"
+        for index, group in enumerate(cell.composition.groups):
+            if not is_ours(type(group.mechanism)) and not hasattr(group.mechanism, "source"):
+                model = cell.composition.applied_to(cell.model).build(seed, cell.debug)
+                task = Task(model, group.count or group.mechanism.founders(model), seed, index)
+                where = "".join(
+                    f", {k}={value}"
+                    for k, value in sorted(cell.varied.items())
+                    if value is not None
+                )
+                data = _stored(group.mechanism.suited_to(model).prepare(task))
+                label = f"the data that {group.label} sets up in {cell.composition.label}{where}"
+                yield label, f"#{digests.of(data)}"
+
+
+def _stored(item: Model | Mechanism) -> list[tuple[str, Any]]:
+    """Not which settings were typed, since a default may be given or left out."""
+    stored, left_out = vars(item), {"_values", "_given", "_model", "rng"}
+    return [(name, stored[name]) for name in sorted(stored.keys() - left_out)]

@@ -8,7 +8,7 @@ from decisim.batch.job import Job, Recording
 from decisim.batch.plan import Plan, check_size
 from decisim.batch.progress import Progress
 from decisim.catalog.composition import Composition, CompositionLike, as_composition
-from decisim.catalog.names import MechanismLike, ModelLike, as_model
+from decisim.catalog.names import MechanismLike, ModelLike, as_model, takes_parameters
 from decisim.errors import InputError
 from decisim.results.result import Result
 from decisim.simulation.simulation import Simulation
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+@takes_parameters
 def run(
     model: ModelLike,
     mechanisms: CompositionLike | Sequence[CompositionLike],
@@ -36,12 +37,23 @@ def run(
     progress: Progress | bool = False,
     **parameters: Any,
 ) -> Result:
-    """Run each mechanism `runs` times. Other keywords set parameters of the model.
+    """Run each mechanism `runs` times.
 
-    `shifts` changes parameters once that many steps have been made. The `record_` options are
-    the steps between rows of the series, between records of every agent and between snapshots of
-    the map. With `out`, runs are saved there as they finish, and those already there are reused.
-    `debug` runs the model as plain Python.
+    Args:
+        model: A built-in name, "file.py:Name", a class or an instance.
+        mechanisms: One or a list. Each is named likewise, or is a function or a mixed population.
+        steps: Ticks of a world, or transitions of a single agent.
+        runs: Replicates of each mechanism.
+        seed: The seed of run 0, from which the others follow.
+        jobs: How many cores to use; all if none. It never changes results.
+        shifts: Parameters to change, by the number of steps made before that.
+        record_every: Steps between rows of the series.
+        record_agents: Steps between records of every agent.
+        record_maps: Steps between snapshots of the map.
+        out: A folder in which runs are saved as they finish. Those already there are reused.
+        debug: Whether to run the model as plain Python.
+        progress: Whether to show progress, or a function of the runs done and the runs in all.
+        **parameters: Parameters of the model.
     """
     chosen, compositions = as_model(model, parameters), as_compositions(mechanisms)
     check_size(len(compositions), runs)
@@ -70,7 +82,14 @@ def as_compositions(mechanisms: CompositionLike | Sequence[CompositionLike]) -> 
 def why(
     model: ModelLike, mechanism: MechanismLike = "uct", /, *, seed: int = 0, **state: float
 ) -> "pl.DataFrame":
-    """Ask a planner for one decision. Keywords set fields of its state."""
+    """Ask a planner for one decision.
+
+    Args:
+        model: A built-in name, "file.py:Name", a class or an instance.
+        mechanism: The planner.
+        seed: Decides all random draws.
+        **state: Fields of the agent's state. The others are as at the start.
+    """
     simulation = Simulation(model, mechanism, seed=seed, explain=True)
     simulation.set_state(0, **state)
     simulation.advance()

@@ -47,9 +47,8 @@ class Composition:
         return model.replace({"agents": total}) if total else model
 
     def counts(self, model: Model, mechanisms: Sequence[Mechanism]) -> list[int]:
-        if not isinstance(model, World):
-            return [mechanisms[0].population()]
-        return [member.count or model.agents for member in self.groups]
+        pairs = zip(self.groups, mechanisms, strict=True)
+        return [group.count or mechanism.founders(model) for group, mechanism in pairs]
 
     def check(self, model: Model) -> None:
         """Raise the reason why a member cannot run on a prepared model, if there is one."""

@@ -1,9 +1,10 @@
 """Finds the model or mechanism that a name, a class or a function stands for."""
 
+import functools
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from decisim.catalog import builtin
 from decisim.catalog.text import read_assignments, split_outside_brackets
@@ -12,6 +13,7 @@ from decisim.core.mechanism import Mechanism, Rule, rule_from
 from decisim.core.model import Model
 from decisim.errors import InputError, unknown
 
+F = TypeVar("F", bound=Callable[..., Any])
 ModelLike = str | Model | type[Model]
 MechanismLike = str | Mechanism | type[Mechanism] | Callable[..., Any]
 
@@ -45,6 +47,28 @@ def as_model(model: ModelLike, parameters: Mapping[str, Any] | None = None) -> M
     if isinstance(found, Model):
         return found.replace(parameters) if parameters else found
     raise InputError(f"{model} is not a model. A model is a subclass of ds.Model or ds.World.")
+
+
+def takes_parameters(function: F) -> F:
+    """For a function whose other keywords set parameters: refuse a name that could mean either."""
+    signature = inspect.signature(function).parameters
+    own = {name for name, each in signature.items() if each.kind is each.KEYWORD_ONLY}
+    place = int("self" in signature)
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        given = arguments[place] if len(arguments) > place else None
+        if (names := own & keywords.keys()) and isinstance(given, str | type):
+            reference = isinstance(given, str) and REFERENCE.fullmatch(given)
+            cls: Any = load_object(reference["file"], reference["name"]) if reference else given
+            for name in names & getattr(cls, "declared", dict)().keys():
+                raise InputError(
+                    f"`{name}` is both an option here and a parameter of {cls.name}. Give the "
+                    f"model as an object, such as {cls.__name__}({name}=…)."
+                )
+        return function(*arguments, **keywords)
+
+    return cast(F, checked)
 
 
 def as_mechanism(mechanism: MechanismLike) -> Mechanism:

@@ -1,6 +1,5 @@
 """Loads `path/to/file.py:name`."""
 
-import hashlib
 import re
 import sys
 import threading
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from decisim.errors import InputError, RunError, unknown
+from decisim.native.digest import digest_of
 from decisim.native.faults import at_line, explained
 
 # Lazy, so that a colon in a later setting, or after a Windows drive, is not taken for the name's.
@@ -23,12 +23,25 @@ def load_file(file: str | Path) -> types.ModuleType:
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    name = f"decisim_user_{hashlib.blake2b(bytes(path) + source, digest_size=8).hexdigest()}"
+    name = f"decisim_user_{digest_of(str(path), source)}"
     with _LOCK:
         known = sys.modules.get(name)
         if known is None or known.__neighbours__ != _contents(known.__neighbours__):
             _execute(name, path, source)
         return sys.modules[name]
+
+
+class _Loader:
+    """Unpickling it loads the file, so that another process finds the classes in it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_file, (self._path,)
+
+    def __deepcopy__(self, memo: object) -> None:
+        return None
 
 
 def _contents(paths: Any) -> dict[Path, bytes | None]:
@@ -38,6 +51,7 @@ def _contents(paths: Any) -> dict[Path, bytes | None]:
 def _execute(name: str, path: Path, source: bytes) -> None:
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
+    vars(module)["__decisim_loader__"] = _Loader(path)
     before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
     sys.path.insert(0, str(path.parent))
     # Python dates its bytecode to the second, and would miss a quick edit of a neighbour.

@@ -10,8 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from decisim.core.alias import alias_columns, fill_aliases
 from decisim.errors import InputError
-from decisim.native import Compiled, kernel, outlined, records, scale_down, takes_lists, unchecked
+from decisim.native import (
+    Compiled,
+    modular,
+    outlined,
+    records,
+    scale_down,
+    takes_lists,
+    unchecked,
+)
 
 MAX_LISTED_DRAWS = 32
 ODDS_TOLERANCE = 1e-9
@@ -22,7 +31,7 @@ _PER_STEP = np.uint64(0xAEF17502108EF2D9)
 _FIRST_MIX, _SECOND_MIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
-@kernel
+@modular
 def scramble(bits: np.uint64) -> np.uint64:
     """SplitMix64's output function: each input bit affects every output bit."""
     bits = np.uint64(bits)
@@ -32,7 +41,11 @@ def scramble(bits: np.uint64) -> np.uint64:
 
 
 class Odds(Compiled):
-    """Probabilities for `chance.pick`, checked once and then drawn in constant time."""
+    """Probabilities for `chance.pick`, checked once and then drawn in constant time.
+
+    Args:
+        probabilities: One for each outcome. They must sum to 1.
+    """
 
     def __init__(self, probabilities: ArrayLike) -> None:
         given = np.array(probabilities, dtype=float)
@@ -41,28 +54,19 @@ class Odds(Compiled):
         if abs(given.sum() - 1) > ODDS_TOLERANCE:
             raise InputError(f"Probabilities must sum to 1, but these sum to {given.sum():.10g}.")
         self.probabilities = given / given.sum()
-        self.columns = _alias_columns(self.probabilities)
-
-
-def _alias_columns(probabilities: Any) -> Any:
-    """Walker's alias method: equal columns, each shared by at most two outcomes."""
-    count = len(probabilities)
-    share, alias = (probabilities * count).tolist(), list(range(count))
-    short = [outcome for outcome in alias if share[outcome] < 1]
-    tall = [outcome for outcome in alias if share[outcome] >= 1]
-    while short and tall:
-        filled = short.pop()
-        alias[filled] = tall[-1]
-        share[tall[-1]] -= 1 - share[filled]
-        if share[tall[-1]] < 1:
-            short.append(tall.pop())
-    columns = records(count, share=float, alias=int)
-    columns["share"], columns["alias"] = share, alias
-    return columns
+        self.columns = alias_columns(len(given))
+        self.columns["share"] = self.probabilities * len(given)
+        self.columns["own"] = range(len(given))
+        fill_aliases(self.columns, True)
 
 
 class Chance(Compiled):
-    """Random draws from a counter, so that a stream depends on its key and on nothing else."""
+    """Random draws from a counter, so that a stream depends on its key and on nothing else.
+
+    Args:
+        seed: The seed of the run.
+        purpose: Numbers the streams that one seed gives.
+    """
 
     _fixed = ("key",)
 
@@ -77,7 +81,12 @@ class Chance(Compiled):
     # What models and mechanisms call.
 
     def integer(self, low: int, high: int) -> int:
-        """A whole number from `low` to `high`, both included, all equally likely."""
+        """A whole number from `low` to `high`, both included, all equally likely.
+
+        Args:
+            low: The lowest possible result.
+            high: The highest possible result.
+        """
         count = (high - low + 1) | 0  # As plain Python, `|` refuses fractions.
         if count < 1:
             raise ValueError("chance.integer(low, high) needs low <= high")
@@ -86,7 +95,11 @@ class Chance(Compiled):
         return low + scale_down(self._bits(), count)
 
     def flip(self, probability: float) -> bool:
-        """True with the given probability."""
+        """True with the given probability.
+
+        Args:
+            probability: From 0 to 1.
+        """
         if not 0 <= probability <= 1:
             raise ValueError("chance.flip needs a probability from 0 to 1")
         if not self.listing:
@@ -98,14 +111,22 @@ class Chance(Compiled):
         return happens
 
     def round(self, value: float) -> int:
-        """One of the two whole numbers around `value`, by a lottery whose mean is `value`."""
+        """One of the two whole numbers around `value`, by a lottery whose mean is `value`.
+
+        Args:
+            value: Any finite number.
+        """
         below = math.floor(value)
         return below + self.flip(value - below)
 
     @singledispatchmethod
     @takes_lists
     def pick(self, odds: Any) -> int:
-        """An index, drawn with the probabilities in `odds`: an `Odds`, an array or a list."""
+        """An index, drawn with the probabilities in `odds`.
+
+        Args:
+            odds: An `Odds`, or an array or a list of probabilities that sum to 1.
+        """
         total = 0.0
         for probability in odds:
             total += probability if probability >= 0 else math.nan
@@ -129,10 +150,15 @@ class Chance(Compiled):
         place = self._unit() * len(odds.columns)
         index = int(place)
         column = odds.columns[index]
-        return index if place - index < column.share else column.alias
+        return index if place - index < column.share else int(column.other)
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        """A real number from `low` up to `high`. A model that uses it cannot be solved exactly."""
+        """A real number from `low` up to `high`. A model that uses it cannot be solved exactly.
+
+        Args:
+            low: The lower end, which is included.
+            high: The upper end, which is not.
+        """
         if self.listing:
             raise ValueError(
                 "a draw from a continuous distribution has no list of outcomes. The exact solver "
@@ -141,16 +167,28 @@ class Chance(Compiled):
         return low + (high - low) * self._unit()
 
     def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
-        """A normal draw. A model that uses it cannot be solved exactly."""
+        """A normal draw. A model that uses it cannot be solved exactly.
+
+        Args:
+            mean: The mean of the distribution.
+            sd: Its standard deviation.
+        """
         radius = math.sqrt(-2 * math.log(1 - self.uniform()))
         return mean + sd * radius * math.cos(2 * math.pi * self.uniform())
 
     # What kernels call.
 
-    @kernel
+    @modular
     def restart(self, agent: int, step: int) -> None:
-        """Move to the stream of this agent at this step."""
-        self.counter = self.key + np.uint64(agent) * _PER_AGENT + np.uint64(step) * _PER_STEP
+        """Move to the stream of this agent at this step.
+
+        Args:
+            agent: The agent's id.
+            step: The step of the run.
+        """
+        self.counter = (
+            self.key + np.uint64(np.int64(agent)) * _PER_AGENT + np.uint64(step) * _PER_STEP
+        )
 
     def start_listing(self) -> None:
         """Make the next replay of a function take its first outcome."""
@@ -160,7 +198,7 @@ class Chance(Compiled):
 
     @unchecked
     def next_outcome(self) -> bool:
-        """Set up the next replay, like an odometer. False once all outcomes have been listed."""
+        """Set up the next replay. False once all outcomes have been listed."""
         depth = self.draws
         while depth > 0 and self.path[depth - 1].choice + 1 >= self.path[depth - 1].options:
             depth -= 1
@@ -169,12 +207,12 @@ class Chance(Compiled):
         self.probability, self.draws, self.known_draws = 1.0, 0, depth
         return depth > 0
 
-    @kernel
+    @modular
     def _bits(self) -> np.uint64:
         self.counter += _PER_DRAW
         return scramble(self.counter)
 
-    @kernel
+    @modular
     def _unit(self) -> float:
         return float(np.int64(self._bits() >> np.uint64(11))) * 2.0**-53
 

@@ -11,6 +11,8 @@ class Crowd(Compiled):
     `slot` numbers an agent within its group for as long as it lives, and is then used again.
     """
 
+    _state_keys = {"count": "count", "states": "states", "actions": "actions", "agents": "agents"}
+
     def __init__(self, state_words: int = 1) -> None:
         self.count = 0
         self.states = np.zeros((0, state_words), dtype=np.int64)

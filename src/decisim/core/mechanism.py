@@ -10,26 +10,38 @@ from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
-from decisim.core.model import Model
+from decisim.core.model import Model, building
 from decisim.core.needs import Need
-from decisim.core.settings import Settings, setting
+from decisim.core.settings import Settings, loader_of, setting
+from decisim.core.snapshot import Snapshot, is_own, restore, snapshot
 from decisim.core.spread import Spread, as_spread
+from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.native import Compiled, State, optional, python_only, virtual
+from decisim.native.digest import Digests
 from decisim.native.faults import explained
+from decisim.native.origin import is_ours
 
 NO_PARENT = -1
 
 
 @dataclass(frozen=True)
 class Task:
-    """What a mechanism is set up for: one group of agents in one run."""
+    """What a mechanism is set up for: one group of agents in one run.
+
+    Args:
+        model: The running model.
+        agents: How many founders the group has.
+        seed: The seed of the run.
+        group: The group's place in the population.
+        explain: Whether to keep the reasons for each agent's last decision.
+    """
 
     model: Model
     agents: int = 1
     seed: int = 0
     group: int = 0
-    explain: bool = False  # whether to keep the reasons for each agent's last decision
+    explain: bool = False
 
 
 class Mechanism(Settings, Compiled, interface=True):
@@ -78,21 +90,44 @@ class Mechanism(Settings, Compiled, interface=True):
 
     @python_only
     def setup(self, task: Task) -> None:
-        """Store any numbers, arrays and parts that the hooks need."""
+        """Store any numbers, arrays and parts that the hooks need.
+
+        Args:
+            task: The model and the group.
+        """
         self.effort: int  # `decide` may set it to the simulations that it spent
 
     @python_only
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
-        """Grow arrays to fit `agents` agents, and this many more ticks and transitions."""
+        """Grow arrays before compiled code runs on, since it cannot.
+
+        Args:
+            agents: How many agents they must hold.
+            ticks: The most ticks until the next call.
+            transitions: The most steps of all agents together until then.
+        """
 
     @virtual
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
-        """The action to take."""
+        """The action to take.
+
+        Args:
+            model: The model, to read.
+            agent: The agent's number in its group.
+            state: Its fields, to read.
+            chance: The source of all random draws.
+        """
         raise NotImplementedError
 
     @optional("survey")
     def survey(self, model: Model, crowd: Crowd, chance: Chance) -> None:
-        """Look at the whole population once a tick, before anyone decides."""
+        """Look at the whole population once a tick, before anyone decides.
+
+        Args:
+            model: The model, to read.
+            crowd: All living agents, of every group.
+            chance: The source of all random draws.
+        """
 
     @optional("learn")
     def learn(
@@ -105,29 +140,69 @@ class Mechanism(Settings, Compiled, interface=True):
         cut_short: bool,
         chance: Chance,
     ) -> None:
-        """Take in the agent's step. `cut_short` marks a time limit, which is not an ending."""
+        """Take in the agent's step.
+
+        Args:
+            model: The model, to read.
+            agent: The agent's number in its group.
+            state: Its fields after the step.
+            reward: What the step paid.
+            finished: Whether the step ended its episode or life.
+            cut_short: Whether a time limit was reached, which is not an ending.
+            chance: The source of all random draws.
+        """
 
     @optional("reflect")
     def reflect(self, model: Model, chance: Chance) -> None:
-        """Act once after all agents have stepped."""
+        """Act once after all agents have stepped.
+
+        Args:
+            model: The model, to read.
+            chance: The source of all random draws.
+        """
 
     @optional("welcome")
     def welcome(self, model: Model, agent: int, parent: int, chance: Chance) -> None:
-        """Start an agent's private memory. A founder's parent is −1."""
+        """Start an agent's private memory.
+
+        Args:
+            model: The model, to read.
+            agent: The agent's number in its group.
+            parent: Its parent's number, or −1 for a founder.
+            chance: The source of all random draws.
+        """
 
     @python_only
     def policy(self, model: Model) -> NDArray[np.float64] | None:
-        """The probability of each action in each state, if the mechanism has such a table."""
+        """The probability of each action in each state, if the mechanism has such a table.
+
+        Args:
+            model: The model, to read.
+        """
+        return None
+
+    @python_only
+    def plan_value(self) -> float | None:
+        """The exact value of its plan from the start, if that changes from step to step."""
         return None
 
     @python_only
     def measure(self, model: Model) -> dict[str, float]:
-        """Numbers of its own to record along the run and at its end."""
+        """Numbers of its own to record along the run and at its end.
+
+        Args:
+            model: The model, to read.
+        """
         return {}
 
     @python_only
     def reasons(self, model: Model, agent: int) -> dict[str, Any] | None:
-        """Columns that say why `agent` made its last decision, if `Task.explain` was set."""
+        """Columns that say why `agent` made its last decision, if `Task.explain` was set.
+
+        Args:
+            model: The model, to read.
+            agent: The agent's number in its group.
+        """
         return None
 
     @python_only
@@ -136,17 +211,34 @@ class Mechanism(Settings, Compiled, interface=True):
         return 1
 
     @python_only
+    def founders(self, model: Model) -> int:
+        """How many agents a run starts with, unless a mixed population gives a count."""
+        return model.agents if isinstance(model, World) else self.population()
+
+    @python_only
     def suited_to(self, model: Model) -> "Mechanism":
         """The mechanism that this name means for `model`."""
         return self
 
     @python_only
-    def shifted(self, task: Task) -> "Mechanism":
-        """The mechanism to go on with after the model has changed. Learners keep their memory."""
-        if type(self).learn is Mechanism.learn and type(self).reflect is Mechanism.reflect:
-            return self.build(task)
-        self.bind(task.model.binding)
-        return self
+    def continue_from(self, before: Self) -> None:
+        """At a shift, take over the memory. What `setup` has derived from the new model stays.
+
+        Args:
+            before: The mechanism that this newly built one replaces.
+        """
+        restore(self, before._snapshot(changed_only=True))
+
+    @python_only
+    def _snapshot(self, changed_only: bool = False) -> Snapshot:
+        """What only Python sees is left out if it is still as `setup` made it."""
+        found, initial = snapshot(self), vars(self)["_initial_digests"]
+        for key in (initial.keys() & found.values.keys()) - found.assigned:
+            if (changed_only or key in found.in_python) and initial[key] == Digests().of(
+                found.values[key]
+            ):
+                del found.values[key]
+        return found
 
     # From settings to a runnable mechanism.
 
@@ -194,7 +286,16 @@ class Mechanism(Settings, Compiled, interface=True):
     @python_only
     def build(self, task: Task) -> Self:
         """A runnable copy, with a memory of its own."""
-        return self.prepare(task).pack(task.model.binding)
+        with building(self):
+            built = self.prepare(task).pack(task.model.binding)
+        # Compiled code leaves no mark when it writes to an array, so arrays are compared.
+        fresh = (
+            ()
+            if built._numba_type_.ours and is_ours(type(self))
+            else snapshot(built).values.items()
+        )
+        vars(built)["_initial_digests"] = {k: Digests().of(v) for k, v in fresh if is_own(k)}
+        return built
 
 
 def _typed(value: Any) -> str:
@@ -215,7 +316,13 @@ class Rule(Mechanism):
     _memoryless: ClassVar[bool] = True
 
     def choose(self, model: Any, state: State, chance: Chance) -> float:
-        """The action to take. `model` has all the parameters, layers and methods of the model."""
+        """The action that the rule takes.
+
+        Args:
+            model: The model, with all its parameters, layers and methods, to read.
+            state: The agent's fields, to read.
+            chance: The source of all random draws.
+        """
         raise NotImplementedError
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
@@ -232,5 +339,12 @@ def rule_from(function: Callable[[Any, State, Chance], Any]) -> Rule:
         def choose(self, model: Any, state: State, chance: Chance) -> Any:
             return function(model, state, chance)
 
+        def _blank(self) -> tuple[Any, ...]:
+            return _blank_rule, (loader_of(function), function)
+
     FromFunction.__doc__ = function.__doc__
     return FromFunction()
+
+
+def _blank_rule(_loader: object, function: Any) -> Rule:
+    return rule_from(function)

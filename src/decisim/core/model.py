@@ -1,36 +1,42 @@
 """`Model`: one agent's decision problem."""
 
+import contextlib
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property, singledispatchmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.clock import Clock
 from decisim.core.crowd import Crowd
 from decisim.core.declaration import check_declaration
 from decisim.core.layer import Layer
-from decisim.core.lens import Lens
-from decisim.core.overlay import Overlay
+from decisim.core.sealing import Sealer
 from decisim.core.settings import Settings, setting
+from decisim.core.shared import SharedState, contents
 from decisim.core.spaces import Actions, Integer, Interval, Real, StateSpace, action_labels
 from decisim.errors import InputError
 from decisim.native import (
     Binding,
-    Compiled,
     State,
     must_use,
+    offered,
     optional,
     python_only,
+    raw_fields,
     unchecked,
     virtual,
-    words,
 )
 from decisim.native.faults import explained
+from decisim.native.markers import marks
+from decisim.native.origin import is_ours
 
+_BUILDING = threading.RLock()
 _SETUP_STREAM = 0
 
 # A reward, and in the imaginary part whether it was the last one. Plain numbers are outcomes too.
@@ -39,7 +45,11 @@ Outcome = complex
 
 @must_use
 def finish(reward: float) -> Outcome:
-    """Return this from `step` to pay a last reward and end the episode, or the agent's life."""
+    """Return this from `step` to pay a last reward and end the episode, or the agent's life.
+
+    Args:
+        reward: The last reward.
+    """
     return complex(reward, 1.0)
 
 
@@ -49,9 +59,20 @@ class Fate(IntEnum):
     FERTILE = 2
     OUT_OF_RANGE = 3
     CUT_SHORT = 4  # by a time limit inside the model, as in an outside simulator
+    ILLEGAL = 5  # The action was not legal, so no step was made.
 
 
-class Model(Settings, Compiled, interface=True):
+class StepResult(NamedTuple):
+    reward: float
+    fate: int  # the value of a `Fate`
+
+
+def building(*objects: object) -> contextlib.AbstractContextManager[Any]:
+    """A user's `setup` may fill a global or a class's array, so runs take turns to copy those."""
+    return contextlib.nullcontext() if all(is_ours(type(each)) for each in objects) else _BUILDING
+
+
+class Model(Settings, SharedState, interface=True):
     """One agent's decision problem. Subclass it, and write `setup`, `start` and `step`.
 
     Annotated class attributes are its parameters. `setup` is ordinary Python; the other methods
@@ -68,8 +89,13 @@ class Model(Settings, Compiled, interface=True):
     replayable: ClassVar[bool] = True
     # True to run this model as plain Python always.
     interpreted: ClassVar[bool] = False
-    _frozen_arrays: ClassVar[bool] = True
-    _changes_states: ClassVar[tuple[str, ...]] = ("begin", "transition", "live", "deliver")
+    _changing_hooks: ClassVar[tuple[str, ...]] = (
+        "begin",
+        "transition",
+        "settle",
+        "live",
+        "deliver",
+    )
 
     # What a model defines.
 
@@ -82,47 +108,112 @@ class Model(Settings, Compiled, interface=True):
         self.plan_discount: float  # for planners; `discount` unless set
 
     def start(self, state: State, chance: Chance) -> None:
-        """Fill in a new agent's state. Fields start at 0."""
+        """Fill in a new agent's state. Fields start at 0.
+
+        Args:
+            state: The agent's fields.
+            chance: The source of all random draws.
+        """
 
     def legal(self, state: State, action: Any) -> bool:
-        """Whether `action` may be taken in `state`."""
+        """Whether `action` may be taken in `state`.
+
+        Args:
+            state: The agent's fields.
+            action: Its place in `self.actions`, or its value in a `ds.Interval`.
+        """
         return True
 
     def step(self, state: State, action: Any, chance: Chance) -> Outcome:
-        """Change `state` in place, and return the reward or `finish(reward)`."""
+        """Change `state` in place, and return the reward or `finish(reward)`.
+
+        Args:
+            state: The agent's fields.
+            action: Its place in `self.actions`, or its value in a `ds.Interval`.
+            chance: The source of all random draws.
+        """
         raise NotImplementedError
 
     def imagine(self, state: State, action: Any, chance: Chance) -> Outcome:
-        """A step as a planner values it. An override calls `step` and returns another reward."""
+        """A step as a planner values it. An override calls `step` and returns another reward.
+
+        Args:
+            state: The agent's fields.
+            action: Its place in `self.actions`, or its value in a `ds.Interval`.
+            chance: The source of all random draws.
+        """
         return self.step(state, action, chance)
 
     def observe(self, state: State) -> int:
-        """The row of a learner's table for this state: 0 to `self.observations` − 1."""
+        """The row of a learner's table for this state: 0 to `self.observations` − 1.
+
+        Args:
+            state: The agent's fields.
+        """
         return self.index(state)
 
     def appeal(self, state: State, action: Any) -> float:
-        """How good `action` looks at a glance. `greedy` takes the most appealing action."""
+        """How good `action` looks at a glance. `greedy` takes the most appealing action.
+
+        Args:
+            state: The agent's fields.
+            action: Its place in `self.actions`, or its value in a `ds.Interval`.
+        """
         raise NotImplementedError
 
     @python_only
     def policy_metrics(self, policy: NDArray[np.float64]) -> dict[str, float]:
-        """Numbers that describe a policy, given as probabilities by state and action."""
+        """Numbers that describe a policy.
+
+        Args:
+            policy: The probability of each action in each state.
+        """
         return {}
 
     @python_only
     def readable(self, columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        """More columns for tables of states, such as the amount that a grid point stands for."""
+        """More columns for tables of states, such as the amount that a grid point stands for.
+
+        Args:
+            columns: The values of each state field.
+        """
         return {}
 
+    @offered
     @python_only
-    def ready_for(self, shifts: Sequence[Mapping[str, Any]]) -> Self:
-        """This model with room for a run's shifts, such as a wider grid. Called before `setup`."""
-        return self
+    def solution_metrics(self, solution: Any) -> dict[str, float]:
+        """Numbers that `solve` adds to its answer.
+
+        Args:
+            solution: The `ds.Solution`, with its values and policy.
+        """
+        return {}
+
+    @offered
+    @python_only
+    def equilibrium(self) -> Any:
+        """A dict of numbers or a `ds.Solution`, which `solve` gives in place of the optimum."""
+        raise NotImplementedError
+
+    @python_only
+    def fixed_over(self, shifts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """Parameters to hold fixed, where a shift would otherwise move a grid that follows them.
+
+        It is called before `setup`, at the start of a run with shifts and at each shift.
+
+        Args:
+            shifts: The changes to come, as far as they are known.
+        """
+        return {}
 
     # What mechanisms and kernels call. These check what the model returns.
 
     def option(self, index: int) -> Any:
-        """The action with this place in the list of `action_count` actions."""
+        """The action with this place in the list of `action_count` actions.
+
+        Args:
+            index: From 0 to `action_count` − 1.
+        """
         return self._option_like(self.example_action, index)
 
     @singledispatchmethod
@@ -140,7 +231,7 @@ class Model(Settings, Compiled, interface=True):
     @virtual
     def begin(self, state: State, chance: Chance) -> None:
         for word in range(self.state_words):
-            words(state)[word] = 0
+            raw_fields(state)[word] = 0
         self.start(state, chance)
 
     @virtual
@@ -169,7 +260,7 @@ class Model(Settings, Compiled, interface=True):
         slack = 0  # Its sign bit is set once any word passes a limit.
         for word in range(self.state_words):
             limits = self.ranges[word]
-            value = words(state)[word] & limits.mask
+            value = raw_fields(state)[word] & limits.mask
             slack |= (value - limits.low) | (limits.high - value)
         return slack >= 0
 
@@ -178,44 +269,72 @@ class Model(Settings, Compiled, interface=True):
         """The number of a valid state whose fields are all whole numbers."""
         number = 0
         for word in range(self.state_words):
-            number += (words(state)[word] - self.ranges[word].low) * self.ranges[word].stride
+            number += (raw_fields(state)[word] - self.ranges[word].low) * self.ranges[word].stride
         return number
 
     @unchecked
     def copy(self, source: State, target: State) -> None:
+        """Overwrite one state with another.
+
+        Args:
+            source: The state to read.
+            target: The state to write.
+        """
         for word in range(self.state_words):
-            words(target)[word] = words(source)[word]
+            raw_fields(target)[word] = raw_fields(source)[word]
 
     # The hooks of a `World`, declared here so that one loop can serve both.
 
     def aggregate(self, actions: NDArray[np.float64], chance: Chance) -> None:
-        """Turn all agents' actions into numbers on `self`, such as a price, before they step."""
+        """Turn all agents' actions into numbers on `self`, such as a price, before they step.
+
+        Args:
+            actions: The action of each living agent.
+            chance: The source of all random draws.
+        """
 
     def fertile(self, state: State) -> bool:
-        """Whether the agent bears a child at the end of its step."""
+        """Whether the agent bears a child at the end of its step.
+
+        Args:
+            state: The agent's fields.
+        """
         return False
 
     def bear(self, parent: State, child: State, chance: Chance) -> None:
-        """Share out what the parent has. The child starts as a copy of it."""
+        """Share out what the parent has. The child starts as a copy of it.
+
+        Args:
+            parent: The parent's state, after its step.
+            child: The child's state.
+            chance: The source of all random draws.
+        """
 
     def pay(self, state: State, simulations: int) -> None:
-        """Charge a planner for its thinking, just before its step."""
+        """Charge a planner for its thinking, just before its step.
+
+        Args:
+            state: The agent's fields.
+            simulations: How many it ran for this decision.
+        """
 
     @optional("aggregate")
     def settle(self, crowd: Crowd, chance: Chance) -> None:
         self.aggregate(crowd.actions[: crowd.count], chance)
 
     @virtual
-    def live(self, state: State, action: float, effort: int, chance: Chance) -> complex:
-        """A real step, in one call: its reward and, as the imaginary part, the agent's `Fate`."""
+    def live(self, state: State, action: float, effort: int, chance: Chance) -> StepResult:
+        """A real step, with all that follows from it, in one call."""
         if effort > 0:
             self.pay(state, effort)
         outcome = self.transition(state, action, chance)
         if outcome.imag != 0:
-            return complex(outcome.real, Fate.FINISHED.value)
-        if not self.is_valid(state):
-            return complex(outcome.real, Fate.OUT_OF_RANGE.value)
-        return complex(outcome.real, (Fate.FERTILE if self.fertile(state) else Fate.GOES_ON).value)
+            fate = Fate.FINISHED
+        elif not self.is_valid(state):
+            fate = Fate.OUT_OF_RANGE
+        else:
+            fate = Fate.FERTILE if self.fertile(state) else Fate.GOES_ON
+        return StepResult(outcome.real, fate.value)
 
     @optional("bear")
     def deliver(self, parent: State, child: State, chance: Chance) -> None:
@@ -231,9 +350,9 @@ class Model(Settings, Compiled, interface=True):
             "state_words": 0,
             "real_actions": False,
             "observations": 0,
-            "options": np.zeros(0),
-            "ranges": StateSpace({"example": Real()}).ranges(),
-            "lens": Lens().pack(),
+            "options": np.broadcast_to(0.0, 1),  # read-only, as all of a model's arrays are
+            "ranges": np.broadcast_to(StateSpace({"example": Real()}).ranges(), 1),
+            "sim_clock": Clock().pack(),
         }
 
     def _constants(self) -> dict[str, int]:
@@ -249,17 +368,28 @@ class Model(Settings, Compiled, interface=True):
 
     @python_only
     def prepare(self, seed: int = 0) -> Self:
-        """A copy on which `setup` has run, so that its spaces are known. Nothing is compiled."""
+        """A copy on which `setup` has run, so that its spaces are known. Nothing is compiled.
+
+        Args:
+            seed: The seed of the run, for `self.rng`.
+        """
         model = self._thawed(_seed=seed)
-        with explained():
-            model.setup()
-        model._declare()
+        with building(self):
+            with explained():
+                model.setup()
+            model._declare()
         return model
 
     @python_only
     def build(self, seed: int = 0, debug: bool = False) -> Self:
-        """A runnable copy: prepared and compiled or, with `debug`, run as plain Python."""
-        return self.prepare(seed)._compile(debug or self.interpreted)
+        """A runnable copy: prepared and compiled.
+
+        Args:
+            seed: The seed of the run, for `self.rng`.
+            debug: Whether to run it as plain Python instead.
+        """
+        with building(self):
+            return self.prepare(seed)._compile(debug or self.interpreted)
 
     @python_only
     def _declare(self) -> None:
@@ -277,64 +407,73 @@ class Model(Settings, Compiled, interface=True):
         self.example_action = 0.0 if self.real_actions else 0
         vars(self).setdefault("observations", self.space.size)
         vars(self).setdefault("plan_discount", self.discount)
-        self._attach(Lens())
-
-    @python_only
-    def _attach(self, lens: Lens) -> None:
-        self.lens = lens
+        Sealer(self)
+        self.sim_clock = Clock()
         for layer in self.layers().values():
-            layer.lens = lens
+            layer.clock = self.sim_clock
 
     @python_only
     def _compile(self, interpreted: bool) -> Self:
-        self.pack(Binding(self.space.state_class, interpreted))
-        self.binding = Binding(self.space.state_class, interpreted, {Model: self._numba_type_})
-        self._initial = numbers_of(self)
+        if interpreted and self.replayable:  # Nothing imagines the steps of an outside simulator.
+            Sealer(self, in_python=True)
+        state, clock = self.space.state_class, self.sim_clock
+        self.pack(Binding(state, interpreted, {}, lambda: int(clock.now)))
+        known: Any = {Model: self._numba_type_.read_only}
+        self.binding = Binding(state, interpreted, known, lambda: int(clock.now))
         return self
 
-    @python_only
-    def private_copy(self, blurred: bool = False, still: bool = False) -> Self:
-        """A twin for a planner: it reads the real layers, but what it writes stays its own.
+    def __getstate__(self) -> dict[str, Any]:
+        state = SharedState.__getstate__(self)
+        state.pop("_optimum", None)
+        return state | ({"binding": self.binding.interpreted} if "binding" in state else {})
 
-        Its holder must name it in `_inlined`. The options are those of `Overlay`.
-        """
-        twin = self.unpacked()
-        for number, (name, layer) in enumerate(self.layers().items()):
-            setattr(twin, name, Overlay(layer, number, blurred, still))
-        twin._attach(Lens())
-        return twin
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        if "_sealed" in attributes:  # Copies of its arrays can be written again.
+            Sealer(self)
+        if "binding" in attributes:
+            self._compile(vars(self).pop("binding"))
 
     @python_only
     def prepare_shift(self, changes: Mapping[str, Any]) -> Self:
-        """This prepared model with other parameters, and the levels its layers have reached."""
-        model, shift = self.replace(changes).prepare(self._seed), f"A shift of {', '.join(changes)}"
+        """This prepared or running model with other parameters, and with all its shared state.
+
+        Args:
+            changes: The new value of each parameter. The result is prepared, and not compiled.
+        """
+        model = self.replace(self.fixed_over([]) | dict(changes)).prepare(self._seed)
         if "agents" in changes:
             raise InputError("`agents` counts the founders, so it cannot be shifted.")
         before, after = ((m.space.fields, m.labels(), m.observations) for m in (self, model))
         if before != after:
-            raise InputError(f"{shift} would change the states or actions, so it needs a new run.")
-        for name, layer in model.layers().items():
-            layer.resume(getattr(self, name))
-        model.lens.now = self.lens.now
-        return model
-
-    @python_only
-    def shifted(self, changes: Mapping[str, Any]) -> Self:
-        """This running model with other parameters. Numbers that the run has changed carry on."""
-        model = self.prepare_shift(changes)._compile(self.binding.interpreted)
-        for name, value in changed_numbers(self, self._initial).items():
-            if name not in changes:
-                setattr(model, name, value)
+            raise InputError(
+                f"A shift of {', '.join(changes)} would change the states or actions, so it needs "
+                "a new run."
+            )
+        fresh = {n: v for n, v in vars(model).items() if isinstance(v, int | float)}
+        with explained():
+            model.continue_from(self)
+        own = vars(model)
+        own.update({name: fresh[name] for name in fresh.keys() & changes.keys()})
+        carried = {name for name, value in fresh.items() if own[name] is not value}
+        own["_assigned"] = sorted(carried.union(model._assigned_numbers()) - changes.keys())
         return model
 
     @python_only
     def defines(self, hook: str) -> bool:
-        """Whether this model overrides the method `hook`."""
-        return getattr(type(self), hook, None) is not getattr(Model, hook, None)
+        """Whether this model has a method of its own with this name.
+
+        Args:
+            hook: The name.
+        """
+        found = getattr(type(self), hook, None)
+        is_inherited = found is getattr(Model, hook, None) or "offered" in marks(found)
+        return callable(found) and not is_inherited and callable(getattr(self, hook))
 
     @python_only
     def layers(self) -> dict[str, Layer]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Layer)}
+        """Each layer, by the name of its attribute."""
+        return {path: part for path, part in contents(self) if isinstance(part, Layer)}
 
     @python_only
     def labels(self) -> list[Any]:
@@ -343,6 +482,11 @@ class Model(Settings, Compiled, interface=True):
 
     @python_only
     def new_state(self, **fields: float) -> State:
+        """A state that belongs to no agent.
+
+        Args:
+            **fields: The value of each field; 0 if it is left out.
+        """
         return self.space.state_class(**fields)
 
 
@@ -351,13 +495,3 @@ def checked(outcome: Outcome) -> complex:
     if not math.isfinite(outcome.real):
         raise ValueError("`step` returned a reward that is NaN or infinite")
     return complex(outcome.real, outcome.imag)
-
-
-def numbers_of(model: Model) -> dict[str, float]:
-    return {n: value for n, value in model.attributes().items() if isinstance(value, int | float)}
-
-
-def changed_numbers(model: Model, before: Mapping[str, float]) -> dict[str, float]:
-    """The current value of each number that differs from `before`. NaN equals NaN here."""
-    pairs = ((name, old, getattr(model, name)) for name, old in before.items())
-    return {name: now for name, old, now in pairs if now != old and (now == now or old == old)}

@@ -9,18 +9,33 @@ from decisim.core.world import World
 
 @dataclass(frozen=True)
 class Need:
-    """`what` completes the sentence "This mechanism needs …". `met_by` gets a prepared model."""
+    """Something that a model must have.
+
+    Args:
+        what: Completes the sentence "This mechanism needs …".
+        met_by: Tests a model on which `setup` has run.
+    """
 
     what: str
     met_by: Callable[[Model], bool]
 
 
 def member(name: str, what: str) -> Need:
-    """The model has a parameter, attribute or method of its own with this name."""
+    """The model has a parameter, attribute or method of its own with this name.
+
+    Args:
+        name: The name.
+        what: What that gives the mechanism, for the message if it is missing.
+    """
     return Need(
         f"{what} (`{name}`)",
-        lambda model: model.defines(name) if hasattr(Model, name) else hasattr(model, name),
+        lambda model: model.defines(name) or _has_value(model, name),
     )
+
+
+def _has_value(model: Model, name: str) -> bool:
+    """A hook that the model merely inherits is none."""
+    return hasattr(model, name) and (name in vars(model) or not callable(getattr(model, name)))
 
 
 REPLAY = Need("a model whose steps can be imagined", lambda model: model.replayable)
@@ -33,13 +48,3 @@ PLACES = Need(
     lambda model: bool(model.layers()) and {"row", "column"} <= set(model.space.integers),
 )
 APPEAL = member("appeal", "a model that says how appealing each action is")
-FORAGING = Need(
-    "foragers with a `stock`, a `consumption` and a `food` layer, as in forage",
-    lambda model: (
-        "food" in model.layers()
-        and "stock" in model.space.fields
-        and hasattr(model, "consumption")
-        and APPEAL.met_by(model)
-        and PLACES.met_by(model)
-    ),
-)

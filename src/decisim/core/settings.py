@@ -1,8 +1,11 @@
 """`Settings`: annotated class attributes that are validated once and then frozen."""
 
+import ast
+import copy
 import inspect
+import sys
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self, cast, dataclass_transform
 
@@ -12,6 +15,7 @@ from pydantic.fields import FieldInfo
 
 from decisim.errors import InputError, unknown
 from decisim.native import python_only
+from decisim.native.markers import marks
 
 _CONFIG = pydantic.ConfigDict(
     allow_inf_nan=False,
@@ -19,13 +23,21 @@ _CONFIG = pydantic.ConfigDict(
     validate_default=True,
     protected_namespaces=(),
 )
+_OPTIONS = {*inspect.signature(pydantic.Field).parameters} - {"extra", "description"}
+_ABSENT = object()
 
 
 def setting(default: Any, about: str = "", **limits: Any) -> Any:
-    """Declare a setting with a description and Pydantic's limits: `ge`, `gt`, `le`, `lt`.
+    """Declare a parameter of a model, or a setting of a mechanism.
 
-    `alias` is the name that users give, where the attribute must have another.
+    Args:
+        default: Its value unless another is given.
+        about: What it means, for `decisim list` and the explorer.
+        **limits: `ge`, `gt`, `le` and `lt`, for ≥, >, ≤ and <, or another of Pydantic's options.
+            `alias` is the name that users give, where the attribute must have another.
     """
+    for key in limits.keys() - _OPTIONS:
+        raise InputError(f"ds.setting has no `{key}`. Its limits are ge, gt, le and lt.")
     return pydantic.Field(default, description=about or None, **limits)
 
 
@@ -36,31 +48,39 @@ class Settings:
     # The name on the command line and in results; by default the class's own.
     name: ClassVar[str] = ""
     _defaults: ClassVar[dict[str, FieldInfo]] = {}
+    _own_defaults: ClassVar[dict[str, Any]] = {}  # those that this very class gives
+    _hidden: ClassVar[dict[str, Any]] = {}  # attributes of other bases that have a setting's name
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        defaults: dict[str, FieldInfo] = {}
-        for base in reversed(cls.__bases__):
-            defaults |= getattr(base, "_defaults", {})
+        known = {name for base in cls.__mro__[1:] for name in getattr(base, "_defaults", ())}
         annotations = inspect.get_annotations(cls)
         for name, value in vars(cls).items():
-            if isinstance(value, FieldInfo) and name not in {*annotations, *defaults}:
+            if isinstance(value, FieldInfo) and name not in {*annotations, *known}:
                 example = f"{name}: {type(value.default).__name__} = ds.setting(…)"
                 raise InputError(f"{cls.__name__}: give the setting a type, as in `{example}`.")
-        for name in [*annotations, *(name for name in defaults if name not in annotations)]:
-            if "ClassVar" in str(annotations.get(name)):
-                defaults.pop(name, None)
-            elif name in vars(cls) and name[0] != "_":
-                if any(callable(getattr(base, name, None)) for base in cls.__bases__):
-                    raise InputError(f"{cls.__name__}: `{name}` is a method. Rename the setting.")
-                defaults[name] = _declared(vars(cls)[name], defaults.get(name))
-                delattr(cls, name)
+        cls._own_defaults = _declared_on(cls, known)
+        for name in (name for name, value in cls._own_defaults.items() if value is not _ABSENT):
+            inherited = (getattr(base, name, None) for base in cls.__bases__)
+            if any(callable(each) and "offered" not in marks(each) for each in inherited):
+                raise InputError(f"{cls.__name__}: `{name}` is a method. Rename the setting.")
+            delattr(cls, name)
+        defaults: dict[str, FieldInfo] = {}
+        for base in reversed(cls.__mro__):
+            for name, value in (
+                _declared_on(base, known) | vars(base).get("_own_defaults", {})
+            ).items():
+                if value is _ABSENT:
+                    defaults.pop(name, None)
+                else:
+                    defaults[name] = _declared(value, defaults.get(name))
         cls._defaults = defaults
+        cls._hidden = {name: getattr(cls, name) for name in defaults if hasattr(cls, name)}
         cls.name = vars(cls).get("name", cls.__name__)
 
     def __init__(self, **values: Any) -> None:
-        for name in self._defaults:
-            if hasattr(type(self), name):  # Defaults leave the class as it is defined.
+        for name in self._defaults:  # Defaults leave the class as it is defined.
+            if getattr(type(self), name, _ABSENT) is not self._hidden.get(name, _ABSENT):
                 raise InputError(
                     f"{self.name}.{name} was set on the class, which has no effect. Delete it, and "
                     f"pass {name}=… to the constructor or to ds.run."
@@ -78,6 +98,7 @@ class Settings:
         vars(self).update(vars(checked), _values=by_key, _given=tuple(values))
         self.check()
 
+    @python_only
     def _explain(self, error: pydantic.ValidationError) -> str:
         problem = error.errors()[0]
         key, shown = problem["loc"][0], repr(problem["input"])[:60]
@@ -91,6 +112,7 @@ class Settings:
         """Override to raise `InputError` for settings that do not go together."""
 
     @classmethod
+    @python_only
     def declared(cls) -> dict[str, FieldInfo]:
         """Each setting's type, default, description and limits."""
         return {
@@ -98,6 +120,7 @@ class Settings:
             for name, field in _schema(cast(type, cls)).model_fields.items()
         }
 
+    @python_only
     def settings(self) -> dict[str, Any]:
         """The value of every setting."""
         if "_values" not in vars(self):
@@ -107,20 +130,30 @@ class Settings:
             )
         return dict(vars(self)["_values"])
 
+    @python_only
     def given(self) -> dict[str, Any]:
         """The settings that were passed to the constructor."""
         values = self.settings()
         return {name: values[name] for name in vars(self)["_given"]}
 
+    @python_only
     def replace(self, changes: Mapping[str, Any]) -> Self:
-        """A new object with some settings changed."""
+        """A new object with some settings changed.
+
+        Args:
+            changes: The new value of each, by name.
+        """
         return type(self)(**{**self.given(), **changes})
 
+    @python_only
     def _thawed(self, **attributes: Any) -> Self:
         """A copy to run, whose attributes may change."""
         twin = object.__new__(type(self))
         values = self.settings()
-        vars(twin).update({name: values[f.alias or name] for name, f in self._defaults.items()})
+        for name, field in self._defaults.items():
+            value = values[field.alias or name]
+            is_mutable = isinstance(value, list | dict | np.ndarray)  # `setup` may write to it.
+            vars(twin)[name] = copy.deepcopy(value) if is_mutable else value
         vars(twin).update(attributes, _values=values, _given=vars(self)["_given"], _built=True)
         return twin
 
@@ -129,9 +162,43 @@ class Settings:
             raise AttributeError(f"Settings are frozen. Use .replace({{'{name}': ...}}).")
         super().__setattr__(name, value)
 
+    @python_only
+    def _digest_parts(self) -> Any:
+        if "_built" in vars(self):
+            return super()._digest_parts()  # type: ignore[misc]
+        return type(self), self.settings(), self.given()
+
+    @python_only
+    def _blank(self) -> tuple[Any, ...]:
+        """How `pickle` makes an empty object of this class."""
+        return _blank, (loader_of(type(self)), type(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *self._blank(), self.__getstate__()
+
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value!r}" for name, value in self.given().items())
         return f"{type(self).__name__}({shown})"
+
+
+def loader_of(item: Any) -> object:
+    """Pickled before a class or function from a user's file, it loads that file again."""
+    return getattr(sys.modules.get(item.__module__), "__decisim_loader__", None)
+
+
+def _blank(_loader: object, cls: type[Settings]) -> Settings:
+    return object.__new__(cls)
+
+
+def _declared_on(cls: type, known: set[str]) -> dict[str, Any]:
+    """The defaults in one class's body, which may be a plain mixin. `ClassVar` ends a setting."""
+    annotations, found = inspect.get_annotations(cls), {}
+    for name in (*annotations, *(name for name in vars(cls) if name in known)):
+        if "ClassVar" in str(annotations.get(name)):
+            found[name] = _ABSENT
+        elif name in vars(cls) and name[0] != "_" and "offered" not in marks(vars(cls)[name]):
+            found[name] = vars(cls)[name]
+    return found
 
 
 def _declared(value: Any, inherited: FieldInfo | None) -> FieldInfo:
@@ -152,4 +219,22 @@ def _schema(cls: type[Settings]) -> type[pydantic.BaseModel]:
             if hasattr(hint, "__metadata__") and typing.get_args(hint)[0] == hints[name]:
                 hints[name] = hint
     fields: dict[str, Any] = {name: (hints[name], field) for name, field in cls._defaults.items()}
-    return pydantic.create_model(cls.__name__, __config__=_CONFIG, **fields)
+    from_text: Any = {"from_text": pydantic.field_validator("*", mode="wrap")(_read_text)}
+    return pydantic.create_model(
+        cls.__name__, __config__=_CONFIG, __validators__=from_text, **fields
+    )
+
+
+def _read_text(value: Any, validate: Callable[[Any], Any]) -> Any:
+    """The command line gives text, and Pydantic reads no choice of numbers or tuple from that."""
+    try:
+        return validate(value)
+    except pydantic.ValidationError as error:
+        try:
+            spelt = ast.literal_eval(value)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise error from None
+        wrong_kind = error.errors()[0]["type"].endswith(("_type", "literal_error", "enum"))
+        if not (isinstance(value, str) and wrong_kind):
+            raise
+        return validate(spelt)

@@ -19,7 +19,12 @@ _LARGEST_INDEX = 2**62
 
 @dataclass(frozen=True)
 class Integer:
-    """A state field that holds a whole number from `low` to `high`, both included."""
+    """A state field that holds a whole number from `low` to `high`, both included.
+
+    Args:
+        low: The lowest value.
+        high: The highest value.
+    """
 
     low: int
     high: int
@@ -42,7 +47,13 @@ class Real:
 
 @dataclass(frozen=True)
 class Interval:
-    """Actions that are real numbers. Mechanisms that need a list use `points` even steps."""
+    """Actions that are real numbers. Mechanisms that need a list use `points` even steps.
+
+    Args:
+        low: The lowest action.
+        high: The highest action.
+        points: How many actions that list has, both ends included.
+    """
 
     low: float
     high: float
@@ -76,6 +87,9 @@ class StateSpace:
         size = math.prod(self.shape)
         # 0 means that the states cannot be numbered.
         self.size = size if len(self.shape) == len(fields) and size < _LARGEST_INDEX else 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StateSpace, (self.fields,)
 
     def place_words(self) -> tuple[int, int]:
         """Where a state keeps `row` and `column`; word 0 for one that has no place."""

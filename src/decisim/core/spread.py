@@ -31,7 +31,12 @@ class Spread:
 
 @dataclass(frozen=True)
 class Uniform(Spread):
-    """Every value from `low` to `high` is as likely."""
+    """Every value from `low` to `high` is as likely.
+
+    Args:
+        low: The lowest value.
+        high: The highest value.
+    """
 
     def quantiles(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.low + (self.high - self.low) * shares
@@ -39,7 +44,14 @@ class Uniform(Spread):
 
 @dataclass(frozen=True)
 class Normal(Spread):
-    """A normal distribution with `mean` and `sd`, cut off at `low` and `high`."""
+    """A normal distribution with `mean` and `sd`, cut off at `low` and `high`.
+
+    Args:
+        low: The lowest value.
+        high: The highest value.
+        mean: The mean before it is cut off.
+        sd: The standard deviation before it is cut off.
+    """
 
     mean: float
     sd: float

@@ -10,8 +10,8 @@ _CLEARLY_BETTER = 2e-14
 NEIGHBOURS = 16
 
 
-def onward(tables: Tables, values: Floats) -> Floats:
-    """The discounted value that each row leads to."""
+def continuation_values(tables: Tables, values: Floats) -> Floats:
+    """β · Σ P(s′ | row) · v(s′), for each row."""
     found = np.empty(tables.rows)
     ahead = tables.discount * np.append(values, 0.0)
     _expect(tables.first_entry, tables.successor, tables.probability, ahead, found)
@@ -19,13 +19,13 @@ def onward(tables: Tables, values: Floats) -> Floats:
 
 
 def pair_values(tables: Tables, values: Floats) -> Floats:
-    return tables.pair_reward + onward(tables, values)[tables.pair_row]
+    return tables.pair_reward + continuation_values(tables, values)[tables.pair_row]
 
 
-def improve(
+def bellman_operator(
     tables: Tables, values: Floats, chosen: Indices, nearby: bool = False, swept: bool = False
 ) -> Floats:
-    """Move `chosen` to each state's best pair. Returns the new values.
+    """(Tv)(s) = max over a of r(s, a) + β · Σ P(s′ | s, a) · v(s′). `chosen` gets the best pairs.
 
     With `nearby`, it only climbs through neighbouring actions, which is quick but proves nothing.
     Values from a linear solve all share the rounding of the largest. `swept` ones do not.
@@ -34,7 +34,7 @@ def improve(
     noise = 0.0 if swept else np.finfo(float).eps * np.abs(values).max()
     pairs = tables.first_pair, tables.pair_reward, tables.pair_row
     reach = NEIGHBOURS if nearby else tables.actions
-    _maximise(*pairs, onward(tables, values), noise, reach, chosen, best)
+    _maximise(*pairs, continuation_values(tables, values), noise, reach, chosen, best)
     return best
 
 
@@ -56,7 +56,7 @@ def _maximise(
     first_pair: Indices,
     reward: Floats,
     row: Indices,
-    onward: Floats,
+    continuation: Floats,
     noise: float,
     reach: int,
     chosen: Indices,
@@ -64,8 +64,8 @@ def _maximise(
 ) -> None:
     for state in range(len(best)):
         winner = chosen[state]
-        highest = held = reward[winner] + onward[row[winner]]
-        margin = noise + _CLEARLY_BETTER * (abs(reward[winner]) + abs(onward[row[winner]]))
+        highest = held = reward[winner] + continuation[row[winner]]
+        margin = noise + _CLEARLY_BETTER * (abs(reward[winner]) + abs(continuation[row[winner]]))
         low, high = winner, winner  # The pairs from `low` up to `high` have been seen.
         while True:
             if high < min(winner + reach, first_pair[state + 1]):
@@ -77,7 +77,7 @@ def _maximise(
             else:
                 break
             for pair in range(np.uint64(first), np.uint64(last)):
-                value = reward[pair] + onward[row[pair]]
+                value = reward[pair] + continuation[row[pair]]
                 if value > highest:
                     highest, winner = value, np.int64(pair)
         best[state] = highest

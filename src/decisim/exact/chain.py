@@ -86,12 +86,12 @@ class Chain:
         guess: Floats | None = None,
     ) -> Floats:
         """As `total`, with no last step. It solves for rows or for states, whichever are fewer."""
-        solver, onward = solver or FixedPoints(), discount * self.moves[:, :-1]
-        if onward.shape[0] < len(gains):
-            guess = None if guess is None else onward @ guess
-            by_row = solver.solve(onward @ self.choice, onward @ gains, guess)
+        solver, continuation = solver or FixedPoints(), discount * self.moves[:, :-1]
+        if continuation.shape[0] < len(gains):
+            guess = None if guess is None else continuation @ guess
+            by_row = solver.solve(continuation @ self.choice, continuation @ gains, guess)
             return np.asarray(gains + self.choice @ by_row)
-        return solver.solve(self.choice @ onward, gains, guess)
+        return solver.solve(self.choice @ continuation, gains, guess)
 
     def always_ends(self) -> bool:
         return bool(reaching(self._graph(), [self.tables.states])[: self.tables.states].all())

@@ -10,15 +10,17 @@ from decisim.native import (
     kernel,
     outlined,
     python_only,
+    raw_fields,
+    records,
     resized,
     state_at,
     unchecked,
-    words,
+    word_at,
 )
 
 MAX_OUTCOMES_OF_A_STEP = 10_000_000
 # Why listing stopped early.
-FINE, OUT_OF_RANGE, NO_ACTION, TOO_MANY_OUTCOMES = range(4)
+FINE, OUT_OF_RANGE, NO_ACTION, TOO_MANY_OUTCOMES, CHANGED = range(5)
 _MOST_BUCKETS = 2**22
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _ONE = np.uint64(1)
@@ -27,17 +29,17 @@ _ONE = np.uint64(1)
 @unchecked
 def first_state(model: Model, state: State) -> None:
     for word in range(model.state_words):
-        words(state)[word] = model.ranges[word].low
+        raw_fields(state)[word] = model.ranges[word].low
 
 
 @unchecked
 def next_state(model: Model, state: State) -> None:
-    """Move to the state with the next number, like an odometer."""
+    """Move to the state with the next number."""
     for word in range(model.state_words - 1, -1, -1):
-        if words(state)[word] < model.ranges[word].high:
-            words(state)[word] += 1
+        if raw_fields(state)[word] < model.ranges[word].high:
+            raw_fields(state)[word] += 1
             return
-        words(state)[word] = model.ranges[word].low
+        raw_fields(state)[word] = model.ranges[word].low
 
 
 class Lister(Compiled):
@@ -51,6 +53,7 @@ class Lister(Compiled):
         self.end = states
         self.state = self.action = self.pairs = self.rows = self.outcomes = 0
         self.fault = FINE
+        self.watched = records(0, address=int, first=int)  # numbers that no step may change
         self.first_pair = np.zeros(states + 1, dtype=np.int64)
         # Pages that no legal pair reaches take no memory.
         self.pair_action = np.empty(most_pairs, dtype=np.int32)
@@ -68,7 +71,7 @@ class Lister(Compiled):
 
     @python_only
     def reserve(self) -> None:
-        """Make room for some more rows, however long."""
+        """Allocate some more rows, however long."""
         entries = int(self.first_entry[self.rows]) + 2 * (self.end + 1) + 4096
         self.successor = resized(self.successor, entries)
         self.probability = resized(self.probability, entries)
@@ -90,6 +93,9 @@ class Lister(Compiled):
             if not model.is_valid(trial):
                 self.fault = OUT_OF_RANGE
                 return
+            if self._has_changed():
+                self.fault = CHANGED
+                return
             self.start[model.index(trial)] += chance.probability
             if not chance.next_outcome():
                 return
@@ -98,7 +104,7 @@ class Lister(Compiled):
     @kernel
     @unchecked
     def list_pairs(self, until: int) -> None:
-        """Go on until `until` outcomes have been listed, or the room runs out."""
+        """Go on until `until` outcomes have been listed, or the arrays are full."""
         model, origin = self.model, self._origin()
         last_entry = np.uint64(len(self.successor) - self.end - 1)
         while self.state < self.end:
@@ -134,6 +140,9 @@ class Lister(Compiled):
             if outcome.imag == 0 and not model.is_valid(trial):
                 self.fault = OUT_OF_RANGE
                 return
+            if len(self.watched) > 0 and self._has_changed():
+                self.fault = CHANGED
+                return
             successor = np.uint64(model.index(trial) if outcome.imag == 0 else self.end)
             reward += chance.probability * outcome.real
             last = self._add_outcome(first, last, successor, chance.probability)
@@ -145,6 +154,13 @@ class Lister(Compiled):
         self.pair_row[pair] = self.row_by_action[action]
         self.pairs += 1
         self.outcomes += outcomes
+
+    @outlined
+    def _has_changed(self) -> bool:
+        changed = False
+        for number in self.watched:
+            changed |= word_at(number.address)[0] != number.first
+        return changed
 
     @unchecked
     def _add_outcome(

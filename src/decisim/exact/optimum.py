@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from decisim.exact import endings
-from decisim.exact.bellman import NEIGHBOURS, improve, onward, pair_values
+from decisim.exact.bellman import NEIGHBOURS, bellman_operator, continuation_values, pair_values
 from decisim.exact.chain import Chain, pair_weights
 from decisim.exact.linear import FixedPoints
 from decisim.exact.paths import pairs_towards
@@ -101,7 +101,7 @@ def _iterate_policies(tables: Tables, guess: Floats | None, most_rounds: int) ->
         chosen = endings.ending_pairs(tables)
     else:
         chosen = tables.first_pair[:-1].astype(np.int64)
-        improve(tables, np.zeros(tables.states) if guess is None else guess, chosen)
+        bellman_operator(tables, np.zeros(tables.states) if guess is None else guess, chosen)
     # Where sweeps cost little beside an evaluation, more of them carry news of far rewards sooner.
     cheap_sweeps = 200 * tables.states // _sweep_cost(tables)
     many_actions, tried = tables.pairs > 8 * NEIGHBOURS * tables.states, set()
@@ -113,9 +113,9 @@ def _iterate_policies(tables: Tables, guess: Floats | None, most_rounds: int) ->
         values = chain.endless_total(chain.reward, tables.discount, solver, guess)
         tried.add(hash(evaluated.tobytes()))  # Rounding could otherwise lead in a circle.
         climbs = many_actions and (most_rounds - 1 - rounds) % _FULL_SWEEP_EVERY != 0
-        guess = improve(tables, values, chosen, climbs)
+        guess = bellman_operator(tables, values, chosen, climbs)
         if climbs and (hash(chosen.tobytes()) in tried or _only_noise(values, guess, residual)):
-            guess = improve(tables, values, chosen)
+            guess = bellman_operator(tables, values, chosen)
         settled = hash(chosen.tobytes()) in tried or _only_noise(values, guess, residual)
         residual = np.abs(guess - values).max()
         if settled:
@@ -123,7 +123,7 @@ def _iterate_policies(tables: Tables, guess: Floats | None, most_rounds: int) ->
         if cheap_sweeps and rounds and rounds % _LEAP_EVERY == 0:
             guess = _leap(tables, values, guess, chosen, solver)
         for _ in range(0 if undiscounted else min(rounds**2, cheap_sweeps)):
-            guess = improve(tables, guess, chosen)
+            guess = bellman_operator(tables, guess, chosen)
     if undiscounted:
         steps = chain.endless_total(np.ones(tables.states), 1.0, solver).max()
     else:
@@ -144,7 +144,7 @@ def _polished(tables: Tables, values: Floats, improved: Floats, chosen: Indices)
         enough = _POLISHED if sweep else _ROUGH
         if (np.abs(improved - values) <= enough * _sizes(tables, values, chosen)).all():
             break
-        values, improved = improved, improve(tables, improved, chosen, swept=True)
+        values, improved = improved, bellman_operator(tables, improved, chosen, swept=True)
     return values
 
 
@@ -152,7 +152,7 @@ def _sizes(tables: Tables, values: Floats, chosen: Indices) -> Floats:
     """The size of the terms that make up each value, but no less than the smallest reward."""
     rewards = np.abs(tables.pair_reward[chosen])
     smallest = rewards[rewards > 0].min(initial=rewards.max())
-    ahead = onward(tables, np.abs(values))[tables.pair_row[chosen]]
+    ahead = continuation_values(tables, np.abs(values))[tables.pair_row[chosen]]
     return np.asarray(np.maximum(rewards + ahead, smallest))
 
 
@@ -199,7 +199,7 @@ def _induct_backwards(tables: Tables, horizon: int) -> Optimum:
     plan = np.zeros((horizon, tables.states), dtype=np.int32)
     for step in reversed(range(horizon)):
         chosen = tables.first_pair[:-1].astype(np.int64)
-        values[step] = improve(tables, values[step + 1], chosen, swept=True)
+        values[step] = bellman_operator(tables, values[step + 1], chosen, swept=True)
         plan[step] = chosen
     steps = horizon if tables.discount == 1 else min(horizon, 1 / (1 - tables.discount))
     return Optimum(tables, values[:-1], plan, steps * _rounding(tables, values))

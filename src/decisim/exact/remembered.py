@@ -1,24 +1,20 @@
 """Optima, remembered by everything that compiled code can see of a model, so never stale."""
 
-import hashlib
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
-from decisim.core.lens import Lens
 from decisim.core.model import Model
 from decisim.exact.optimum import MAX_ROUNDS, Optimum, optimise
 from decisim.exact.tables import MAX_OUTCOMES, NotSolvable, tabulate
-from decisim.native import Compiled, State
+from decisim.memo import Memo
 from decisim.native.compiler import compile_clock
+from decisim.native.digest import Digests
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
-_MOST_BYTES, _MOST_ANSWERS = 256_000_000, 64
 _QUICK_ROUNDS, _QUICK_STATE_ROUNDS = 40, 5_000_000
-_answers: dict[Hashable, tuple[Any, int]] = {}  # with their sizes, the least recently used first
+_answers: Memo[Any] = Memo(256_000_000, 256)
 _lock = threading.RLock()
 
 
@@ -51,36 +47,15 @@ def remembered(model: M, work: Callable[[M], T], size: Callable[[T], int]) -> T:
     """`work(model)`, done once for equal models. It counts as start-up, not as a run's time."""
     if model.binding.interpreted:  # Plain Python can depend on anything.
         return work(model)
-    key = work, model.name, model.horizon, _contents(model)
+    key = work, model.name, model.horizon, Digests().of(model)
     with compile_clock.running(), _lock:
-        if key in _answers:
-            answer, taken = _answers.pop(key)
-        else:
+        if (answer := _answers.get(key)) is None:
             try:
                 answer = work(model)
-                taken = size(answer)
+                _answers.put(key, answer, size(answer))
             except NotSolvable as error:
-                answer, taken = type(error)(str(error)), 0
-        _answers[key] = answer, taken
-        while len(_answers) > _MOST_ANSWERS or (
-            len(_answers) > 1 and sum(held for _, held in _answers.values()) > _MOST_BYTES
-        ):
-            del _answers[next(iter(_answers))]
+                _answers.put(key, answer := type(error)(str(error)), 0)
     if isinstance(answer, NotSolvable):
         raise type(answer)(str(answer))
     found: T = answer
     return found
-
-
-def _contents(value: Any) -> Hashable:
-    """A struct's type stands for the code of its methods, and of all that they call."""
-    if isinstance(value, Lens):
-        return None
-    if isinstance(value, Compiled):
-        names = [name for name in value._numba_type_.fields if name[0] != "_"]
-        return value._numba_type_, *(_contents(getattr(value, name)) for name in names)
-    if isinstance(value, list | tuple):
-        return tuple(map(_contents, value))
-    if isinstance(value, np.ndarray):
-        return value.shape, hashlib.blake2b(value.tobytes()).digest()
-    return bytes(value) if isinstance(value, State) else repr(value)

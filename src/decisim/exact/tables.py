@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisim.core.model import Model, changed_numbers, numbers_of
+from decisim.core.model import Model
+from decisim.core.scope import Scope
+from decisim.core.shared import contents, has_shared_arrays
+from decisim.core.snapshot import snapshot
 from decisim.errors import InputError, RunError
 from decisim.exact import listing
 from decisim.exact.listing import InlinedLister, Lister
-from decisim.native import explained
+from decisim.native import explained, records, word_at
 from decisim.native.faults import at_line
 
 if TYPE_CHECKING:
@@ -114,6 +117,8 @@ def obstacle(model: Model) -> str | None:
         return "its steps cannot be replayed from a given state."
     if model.layers():
         return "the levels on its map are part of the state, and they are too many to list."
+    if has_shared_arrays(model):
+        return "its shared arrays are part of the state. Keep what changes in state fields."
     if real := [name for name in space.fields if name not in space.integers]:
         return f"its state field `{real[0]}` is a real number. Use ds.Integer steps on a grid."
     if not 0 < space.size <= MAX_STATES:
@@ -142,16 +147,23 @@ def tabulate(
     """List every outcome of a built model. `numbers` stand in for its own, such as a price."""
     if reason := obstacle(model):
         raise refusal(model.name, reason)
-    twin = model.private_copy()
-    vars(twin).update(numbers or {})
-    before = numbers_of(twin)
     listings = _PRICES_TRIED if numbers else 1
     large = listings * model.space.size * model.action_count >= _WORTH_COMPILING
     kind = InlinedLister if large and not model.binding.interpreted else Lister
-    lister = kind(twin).pack(model.binding)
-    _list_all(lister, twin, most_outcomes)
-    if changed := changed_numbers(twin, before):
-        raise refusal(model.name, f"a step changes `self.{min(changed)}`. Keep it in the state.")
+
+    def listed(watching: bool) -> Lister:
+        twin = model.private_view(Scope())
+        vars(twin).update(numbers or {})
+        lister = kind(twin).pack(model.binding)
+        places = _numbers_in(twin) if watching else {}
+        lister.watched = records(len(places), address=int, first=int)
+        lister.watched[:] = [(address, word_at(address)[0]) for address in places.values()]
+        _list_all(lister, twin, most_outcomes)
+        return lister
+
+    lister = listed(watching=False)
+    if snapshot(lister.model).assigned:  # That is harmless only if it changes nothing.
+        lister = listed(watching=True)
     first_entry = lister.first_entry[: lister.rows + 1].astype(np.int64)
     return Tables(
         model.name,
@@ -167,6 +179,16 @@ def tabulate(
         lister.successor[: first_entry[-1]],
         lister.probability[: first_entry[-1]],
     )
+
+
+def _numbers_in(model: Model) -> dict[str, int]:
+    """The address of each number in a model and its parts, by its path."""
+    parts = [("", model), *((f"{path}.", part) for path, part in contents(model))]
+    return {
+        path + name: part.address_of(name)
+        for path, part in parts
+        for name in part._numba_type_.numbers
+    }
 
 
 def _list_all(lister: Lister, model: Model, most_outcomes: int) -> None:
@@ -199,6 +221,10 @@ def _attempt(lister: Lister, model: Model, hook: str) -> None:
     if lister.fault == listing.NO_ACTION:
         state = model.space.state_class.from_buffer_copy(lister.origin.data)
         raise refusal(model.name, f"{state} has no legal action. Let `legal` allow one there.")
+    if lister.fault == listing.CHANGED:
+        watched = zip(_numbers_in(model), lister.watched, strict=True)
+        name = next(path for path, each in watched if word_at(each.address)[0] != each.first)
+        raise refusal(model.name, f"a step changes `self.{name}`. Keep it in the state.")
     if lister.fault != listing.FINE:
         problem = f"there are over {listing.MAX_OUTCOMES_OF_A_STEP:,} outcomes"
         if lister.fault == listing.OUT_OF_RANGE:

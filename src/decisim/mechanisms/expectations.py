@@ -5,21 +5,23 @@ They run in any market with a number `price` and a method `supply(state, expecte
 
 from typing import Any, ClassVar
 
-from decisim.core import needs
 from decisim.core.chance import Chance
+from decisim.core.market import offers
 from decisim.core.mechanism import NO_PARENT, Mechanism, Rule, Task
 from decisim.core.needs import Need
 from decisim.core.settings import setting
-from decisim.native import Compiled, State, records, resized
+from decisim.native import State, records, resized
 
-SUPPLY = needs.member("supply", "a market that says what to make at an expected price")
-PRICE = needs.member("price", "a market that keeps its last price")
+SUPPLY = offers("supply", "says what to make at an expected price")
+PRICE = offers("price", "keeps its last price")
+RATIONAL_PRICE = offers("rational_price", "knows its rational price")
 
 
 class _Forecaster(Mechanism):
     """Each firm has a record of its own in `beliefs`, which a child inherits."""
 
     needs: ClassVar[tuple[Need, ...]] = (SUPPLY, PRICE)
+    _state_keys = {"beliefs": "beliefs"}
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         self.beliefs: Any = resized(self.beliefs, agents)
@@ -61,16 +63,6 @@ class Adaptive(_Forecaster):
         belief.price += self.gain * (model.price - belief.price)
 
 
-class _Signal(Compiled):
-    def of(self, model: Any) -> float:
-        return float(model.signal)
-
-
-class _NoSignal(Compiled):
-    def of(self, model: Any) -> float:
-        return 0.0
-
-
 class LeastSquares(_Forecaster):
     """Forecasts by regressing past prices on a constant and the market's `signal`, if any.
 
@@ -85,14 +77,13 @@ class LeastSquares(_Forecaster):
     )
 
     def setup(self, task: Task) -> None:
-        self.news = _Signal() if hasattr(task.model, "signal") else _NoSignal()
         self.beliefs = records(
             0, count=int, price=float, signal=float, variance=float, covariance=float, seen=float
         )
 
     def decide(self, model: Any, agent: int, state: State, chance: Chance) -> float:
         belief = self.beliefs[agent]
-        belief.seen = self.news.of(model)
+        belief.seen = model.signal
         slope = belief.covariance / belief.variance if belief.variance > 0 else 0.0
         return float(model.supply(state, belief.price + slope * (belief.seen - belief.signal)))
 
@@ -116,16 +107,6 @@ class LeastSquares(_Forecaster):
         belief.covariance = (1 - weight) * (belief.covariance + weight * news * surprise)
 
 
-class _FixedPrice(Compiled):
-    def of(self, model: Any) -> float:
-        return float(model.rational_price)
-
-
-class _ComingPrice(Compiled):
-    def of(self, model: Any) -> float:
-        return float(model.rational_forecast())
-
-
 class RationalExpectations(Rule):
     """Expects the price that comes about if every firm expects it.
 
@@ -134,11 +115,7 @@ class RationalExpectations(Rule):
     """
 
     name = "rational"
-    needs = (SUPPLY, needs.member("rational_price", "a market that knows its rational price"))
-
-    def setup(self, task: Task) -> None:
-        changing = hasattr(task.model, "rational_forecast")
-        self.forecast = _ComingPrice() if changing else _FixedPrice()
+    needs = (SUPPLY, RATIONAL_PRICE)
 
     def choose(self, model: Any, state: State, chance: Chance) -> float:
-        return float(model.supply(state, self.forecast.of(model)))
+        return float(model.supply(state, model.rational_forecast()))

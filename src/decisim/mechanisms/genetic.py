@@ -6,19 +6,16 @@ import numpy as np
 
 from decisim.core import needs
 from decisim.core.chance import Chance
+from decisim.core.market import offers
 from decisim.core.mechanism import NO_PARENT, Mechanism, Task
 from decisim.core.model import Model
 from decisim.core.settings import setting
 from decisim.core.spread import as_spread
-from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.native import State, records, resized
 
-QUANTITIES = needs.Need(
-    "many agents whose actions are a ds.Interval",
-    lambda model: isinstance(model, World) and model.real_actions,
-)
-PROFIT = needs.member("profit", "a market that says what a quantity earns at the last price")
+QUANTITIES = needs.Need("actions that are a ds.Interval", lambda model: model.real_actions)
+PROFIT = offers("profit", "says what a quantity earns at the last price")
 
 
 class Genetic(Mechanism):
@@ -29,6 +26,7 @@ class Genetic(Mechanism):
 
     name = "genetic"
     needs = (QUANTITIES, PROFIT)
+    _state_keys = {"strings": "strings"}
 
     bits: int = setting(30, "Length of a string", ge=2, le=52)
     crossover: float = setting(0.6, "Chance that two parents swap their last bits", ge=0, le=1)

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from decisim.core import needs
 from decisim.core.chance import Chance
+from decisim.core.market import offers
 from decisim.core.mechanism import Rule, Task
 from decisim.core.needs import Need
 from decisim.native import State
@@ -20,8 +20,9 @@ class PriceTaker(Rule):
 
     name = "rational"
     needs: ClassVar[tuple[Need, ...]] = (
-        needs.member("quote", "a posted price"),
-        needs.member("best_actions", "the best actions at each price of a grid"),
+        offers("best_actions", "knows the best actions at each price of a grid"),
+        offers("price_grid", "has such a grid"),
+        offers("quote", "posts its price"),
     )
 
     def setup(self, task: Task) -> None:

@@ -1,23 +1,19 @@
 """`rational`: the exact optimal policy."""
 
-import pkgutil
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.market import Market
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model
 from decisim.exact.remembered import optimum_of
 from decisim.exact.tables import world_obstacle
-from decisim.native import State, python_only, resized
-
-# What `rational` means in a market, by the member that the market has.
-_IN_MARKETS = {
-    "rational_price": "decisim.mechanisms.expectations:RationalExpectations",
-    "price_grid": "decisim.mechanisms.price_taker:PriceTaker",
-}
+from decisim.mechanisms.expectations import RATIONAL_PRICE, RationalExpectations
+from decisim.mechanisms.price_taker import PriceTaker
+from decisim.native import State, resized
 
 
 class Rational(Mechanism):
@@ -25,13 +21,12 @@ class Rational(Mechanism):
 
     name = "rational"
     generic = True
+    _state_keys = {"steps_in_episode": "steps_taken"}
 
     def suited_to(self, model: Model) -> Mechanism:
-        for member, path in _IN_MARKETS.items():
-            if hasattr(model, member):
-                found: Mechanism = pkgutil.resolve_name(path)()
-                return found
-        return self
+        if RATIONAL_PRICE.met_by(model):
+            return RationalExpectations()
+        return PriceTaker() if isinstance(model, Market) and model.defines("best_actions") else self
 
     def refusal(self, model: Model) -> str | None:
         reason = world_obstacle(model)
@@ -61,18 +56,11 @@ class Rational(Mechanism):
     ) -> None:
         self.steps_taken[agent] = 0 if finished or cut_short else self.steps_taken[agent] + 1
 
-    def shifted(self, task: Task) -> Mechanism:
-        solved_anew = self.build(task)
-        solved_anew.steps_taken = self.steps_taken
-        return solved_anew
-
     def policy(self, model: Model) -> NDArray[np.float64]:
         """By state, whatever the model lets learners observe; with a horizon, at the first step."""
         table: NDArray[Any] = np.zeros((self.plan.shape[1], model.action_count))
         table[np.arange(len(table)), self.plan[0]] = 1.0
         return table
 
-    @python_only
-    def value(self) -> float:
-        """The expected value of its plan from the start."""
+    def plan_value(self) -> float:
         return self._optimum.value

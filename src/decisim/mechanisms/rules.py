@@ -1,4 +1,4 @@
-"""The three rules of Francès et al.: `random`, `greedy` and `lazy`."""
+"""`random` and `greedy`, the rules that suit any model."""
 
 import math
 from typing import Any
@@ -9,8 +9,8 @@ from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Rule, Task
 from decisim.core.model import Model, checked
-from decisim.core.settings import setting
-from decisim.native import Compiled, State, copy_scalars, outlined, unchecked
+from decisim.core.scope import Scope
+from decisim.native import Compiled, State, copy_numbers, outlined, unchecked
 
 _BLIND_TRIES = 4
 _TIE_TOLERANCE = 1e-12
@@ -84,18 +84,19 @@ class _ExpectedReward(Compiled):
     _inlined = ("imagined",)
 
     def __init__(self, model: Model) -> None:
-        self.imagined = model.private_copy()
+        self.scope = Scope()
+        self.imagined = model.private_view(self.scope)
         self.trial = model.new_state()
         self.listing = Chance()
 
     def score(self, model: Any, state: State, action: Any) -> float:
         mean, more = 0.0, True
-        self.imagined.lens.start_decision(model.lens.now, self.listing)
+        self.scope.start_decision(model.sim_clock.now, self.listing)
         self.listing.start_listing()
         while more:
-            copy_scalars(model, self.imagined)
-            copy_scalars(state, self.trial)
-            self.imagined.lens.start_plan()
+            copy_numbers(model, self.imagined)
+            copy_numbers(state, self.trial)
+            self.scope.start_plan()
             reward = checked(self.imagined.step(self.trial, action, self.listing)).real
             mean += self.listing.probability * reward
             more = self.listing.next_outcome()
@@ -128,33 +129,3 @@ class Greedy(Rule):
         for index in range(model.action_count):
             count = self.best.offer(count, index, self.scores[np.uint64(index)] == highest)
         return model.option(self.best.draw(count, chance))
-
-
-class Lazy(Rule):
-    """Stays while its cell is enough, else moves to a random one that is, else at random."""
-
-    name = "lazy"
-    always_legal = True
-    needs = (needs.APPEAL, needs.member("consumption", "a daily need to satisfy"))
-
-    slack: float = setting(0.8, "Share of a cell's level that it counts on (α)", gt=0, le=1)
-
-    def setup(self, task: Task) -> None:
-        self.enough = Shortlist(task.model)
-
-    def satisfies(self, model: Any, state: State, action: Any) -> bool:
-        meal = model.consumption * (1 - _TIE_TOLERANCE)
-        return bool(model.legal(state, action) and self.slack * model.appeal(state, action) >= meal)
-
-    def choose(self, model: Any, state: State, chance: Chance) -> Any:
-        stay = model.option(0)
-        if self.satisfies(model, state, stay):
-            return stay
-        count = 0
-        for index in range(1, model.action_count):
-            count = self.enough.offer(
-                count, index, self.satisfies(model, state, model.option(index))
-            )
-        if count == 0:
-            return random_action(model, state, chance)
-        return model.option(self.enough.draw(count, chance))

@@ -1,18 +1,18 @@
 """The cobweb market: firms produce before they see the price."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.market import Market
 from decisim.core.model import Outcome
 from decisim.core.settings import setting
 from decisim.core.spaces import Interval, Real
 from decisim.errors import InputError
-from decisim.models.market import Market
 from decisim.native import State, python_only
 
 # Quantities drawn at random must not average the rational one, as they would with 2.
@@ -60,7 +60,7 @@ class Cobweb(Market):
 
     def setup(self) -> None:
         self.steepness = self.curvature * self.agents
-        self.capacity = self.max_quantity or self._ample_capacity()
+        self.capacity = self._capacity()
         if (needed := self.rational_quantity(0.0)) > self.capacity:
             raise InputError(
                 f"cobweb: the rational quantity is {needed:.4g}, but a firm can make only "
@@ -68,7 +68,7 @@ class Cobweb(Market):
             )
         self.state = {"quantity": Real()}
         self.actions = Interval(0.0, self.capacity, self.quantity_points)
-        self.observations = self.signal_levels or (_SIGNAL_LEVELS if self.shock_sd else 1)
+        self.observations = self._signal_levels()
         shares = np.arange(1, self.observations) / self.observations
         self.signal_edges = self.shock_sd * np.array([NormalDist().inv_cdf(s) for s in shares])
         self.signal = self.noise = 0.0
@@ -76,19 +76,21 @@ class Cobweb(Market):
         midway = (self.unit_cost + self.rational_price) / 2
         self.price = midway if self.first_price is None else self.first_price
 
-    def _ample_capacity(self) -> float:
+    @python_only
+    def _capacity(self) -> float:
         highest_price = self.intercept + _SHOCK_SDS_IN_RANGE * self.shock_sd
-        return max(
+        return self.max_quantity or max(
             _RATIONAL_QUANTITIES_IN_RANGE * self.rational_quantity(0.0),
-            (highest_price - self.unit_cost) / self.steepness,
+            (highest_price - self.unit_cost) / (self.curvature * self.agents),
         )
 
-    def prepare_shift(self, changes: Mapping[str, Any]) -> Self:
-        """What firms have learned refers to these quantities and signals, so they stay."""
-        kept = {"max_quantity": self.capacity, "signal_levels": self.observations}
-        pinned = self.replace(kept).prepare(self._seed)
-        pinned.lens.now = self.lens.now
-        return Market.prepare_shift(pinned, changes)
+    @python_only
+    def _signal_levels(self) -> int:
+        return self.signal_levels or (_SIGNAL_LEVELS if self.shock_sd else 1)
+
+    def fixed_over(self, shifts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """What firms have learned refers to these quantities and signals."""
+        return {"max_quantity": self._capacity(), "signal_levels": self._signal_levels()}
 
     @python_only
     def equilibrium(self) -> dict[str, float]:

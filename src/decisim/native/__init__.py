@@ -4,11 +4,13 @@ A `Compiled` object lives in a C struct, so compiled code passes it as one point
 are compiled when first called, and stay callable as plain Python on the same memory.
 """
 
-from decisim.native.compiled import Binding, Compiled, records, resized
-from decisim.native.compiler import kernel
+from decisim.native.arrays import Shared, records, resized
+from decisim.native.compiled import Compiled
+from decisim.native.compiler import kernel, modular
 from decisim.native.faults import explained
 from decisim.native.markers import (
     must_use,
+    offered,
     optional,
     outlined,
     python_only,
@@ -16,32 +18,36 @@ from decisim.native.markers import (
     unchecked,
     virtual,
 )
-from decisim.native.words import (
-    State,
+from decisim.native.primitives import (
     as_float,
-    copy_scalars,
+    copy_numbers,
     prefetch,
+    raw_fields,
     real_at,
     scale_down,
     state_at,
-    state_class,
     word_at,
-    words,
 )
+from decisim.native.state import State, state_class
+from decisim.native.table import Binding
 
 __all__ = [
     "Binding",
     "Compiled",
+    "Shared",
     "State",
     "as_float",
-    "copy_scalars",
+    "copy_numbers",
     "explained",
     "kernel",
+    "modular",
     "must_use",
+    "offered",
     "optional",
     "outlined",
     "prefetch",
     "python_only",
+    "raw_fields",
     "real_at",
     "records",
     "resized",
@@ -52,5 +58,4 @@ __all__ = [
     "unchecked",
     "virtual",
     "word_at",
-    "words",
 ]

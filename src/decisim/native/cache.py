@@ -5,10 +5,10 @@ changes. Set DECISIM_CACHE to move the folder; deleting it is always safe.
 """
 
 import contextlib
+import hashlib
 import os
 import pickle
 import sys
-import tempfile
 import time
 from functools import cache
 from pathlib import Path
@@ -20,9 +20,12 @@ import numpy as np
 import platformdirs
 from numba.core import caching, compiler, serialize, sigutils
 
-from decisim.native.frozen import PACKAGE, digest_of
+from decisim.files import atomic_write
+from decisim.native.digest import digest_of
+from decisim.native.origin import PACKAGE
 
 _KEEP_SECONDS = 30 * 24 * 3600
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 @cache
@@ -32,7 +35,7 @@ def _folder() -> Path:
 
 @cache
 def _toolchain() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     options = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     return digest_of(sources, options, versions, PACKAGE)  # Errors carry the paths of their files.
@@ -45,30 +48,41 @@ def _drop_old_files() -> None:
             path.unlink()
 
 
+def _path(key: object) -> Path:
+    return _folder() / f"{digest_of(_toolchain(), key)}.code"
+
+
+def read(key: object) -> bytes | None:
+    """What was stored under `key`, unless it is missing or damaged."""
+    try:
+        stored = _path(key).read_bytes()
+    except OSError:
+        return None
+    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    return content if hashlib.sha256(content).digest() == checksum else None
+
+
+def write(key: object, content: bytes) -> None:
+    with contextlib.suppress(OSError):  # Without a cache we are only slower.
+        _folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+        with atomic_write(_path(key)) as draft:
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+        _drop_old_files()
+
+
 class DiskCache(caching.NullCache):  # type: ignore[misc]
     def __init__(self, digest: str) -> None:
         self._digest = digest
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _key(self, signature: Any, codegen: Any) -> object:
         arguments, result = sigutils.normalize_signature(signature)
-        types = [str(kind) for kind in (*arguments, result)]
-        name = digest_of(_toolchain(), codegen.magic_tuple(), self._digest, types)
-        return _folder() / f"{name}.code"
+        return codegen.magic_tuple(), self._digest, [str(kind) for kind in (*arguments, result)]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        try:
-            parts = pickle.loads(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        return compiler.CompileResult._rebuild(context, *parts)
+        content = read(self._key(signature, context.codegen()))
+        return content and compiler.CompileResult._rebuild(context, *pickle.loads(content))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # It holds addresses of this process.
-            return
-        with contextlib.suppress(OSError):  # Without a cache we are only slower.
-            _folder().mkdir(parents=True, exist_ok=True, mode=0o700)
-            with tempfile.NamedTemporaryFile(dir=_folder(), delete=False) as file:
-                file.write(serialize.dumps(result._reduce()))
-            Path(file.name).replace(self._path(signature, result.codegen))
-            _drop_old_files()
+        if not result.library.has_dynamic_globals:  # Those are addresses in this process.
+            write(self._key(signature, result.codegen), serialize.dumps(result._reduce()))

@@ -1,14 +1,18 @@
 """`Compiled`: a Python object whose attributes live in a C struct."""
 
 import ctypes
+import types
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numba.core import types as kinds
-from numpy.typing import NDArray
 
 import decisim.native.members  # noqa: F401  (registers the struct's members with Numba)
+from decisim.errors import InputError
+from decisim.native import faults
+from decisim.native.arrays import ListView, Shared, array_kind, numbers_in
+from decisim.native.callbacks import Access, by_address, running
 from decisim.native.layout import (
     PLAIN_KINDS,
     cached_if_ours,
@@ -18,22 +22,23 @@ from decisim.native.layout import (
     virtuals,
 )
 from decisim.native.markers import python_only
+from decisim.native.origin import is_ours
+from decisim.native.state import store_number
 from decisim.native.struct_type import SCALARS, WORD, StructType
-from decisim.native.table import Binding, by_address, fill_table
-
-__all__ = ["Binding", "Compiled", "records", "resized"]
+from decisim.native.table import Binding, fill_table
 
 # Keeps structs that different threads write on different cache lines.
 _PADDING = 128
-_INTERNAL = ("_memory", "_address", "_numba_type_", "_held", "_callbacks")
+_INTERNAL = {"_memory", "_address", "_numba_type_", "_held", "_served", "_callbacks", "_methods"}
 
 
 class Compiled:
-    """Base of everything that compiled code handles.
+    """A part with numbers, arrays and compiled methods, to store on a model or a mechanism.
 
-    After `pack`, compiled code sees each attribute that is a number, an array, a `State`, another
-    `Compiled` or a list of them, unless its name starts with an underscore. Numbers can change on
-    either side. Python may also replace an array with another of the same type, between calls.
+    Compiled code sees each attribute that is a number, an array, a list of numbers, a `State`,
+    another `Compiled` or a list of them, unless its name starts with an underscore. Numbers can
+    change on either side. Between calls, Python may also replace a mechanism's array with another
+    of the same type.
 
     A class declared with `interface=True` is one that kernels use without knowing the subclass,
     through its `virtual` methods and the fields in its `_header`.
@@ -41,26 +46,35 @@ class Compiled:
 
     _is_compiled_class: ClassVar[bool] = True
     _interface: ClassVar[type | None] = None
-    _frozen_arrays: ClassVar[bool] = False
-    # The virtual methods that may change the states they are given.
-    _changes_states: ClassVar[tuple[str, ...]] = ()
+    # The virtual methods that may change the states they are given, and this object's own.
+    _changing_hooks: ClassVar[tuple[str, ...]] = ()
     # Whole and real numbers that compiled code never changes, and so need read only once.
     _fixed: ClassVar[tuple[str, ...]] = ()
     # Attributes that hold an implementation of an interface, yet are to be inlined.
     _inlined: ClassVar[tuple[str, ...]] = ()
+    # What a run changes in it: the attribute behind each name in snapshots and saved files.
+    _state_keys: ClassVar[dict[str, str]] = {}
     # True if the virtual methods use only interfaces, so that one compilation serves all models.
     generic: ClassVar[bool] = False
 
+    # It is a model or a part of one, so only its numbers and its `Shared` arrays can change.
+    _sealed = False
+    # It belongs to a planner's private view of a model.
+    _private = False
     _numba_type_: StructType
     _address: int
-    _held: dict[str, Any]
+    _held: dict[str, Any]  # the memory that the struct points to
+    _served: dict[str, Any]  # attributes that `__getattr__` prepares at each access
 
     def __init_subclass__(cls, interface: bool = False, **options: Any) -> None:
         super().__init_subclass__(**options)
         if interface:
             cls._interface = cls
+        if not is_ours(cls):
+            cls.__getattribute__ = _fields_first  # type: ignore[method-assign,assignment]
 
     @classmethod
+    @python_only
     def _header(cls) -> dict[str, Any]:
         """An example value for each field that all implementations of this interface share."""
         return {}
@@ -72,103 +86,181 @@ class Compiled:
 
     @python_only
     def pack(self, binding: Binding | None = None) -> Self:
-        """Move the attributes into a struct, and compile the virtual methods."""
+        """Move the attributes into a struct, and compile the virtual methods.
+
+        Args:
+            binding: That of the run's model, if there are virtual methods.
+        """
         self._lay_out(binding or Binding())
-        self.bind(binding or Binding())
+        if self._interface:
+            table = fill_table(self, binding or Binding())
+            for name, address in zip(virtuals(self._interface), table, strict=True):
+                setattr(vars(self)["_memory"], f"_call_{name}", address)
         return self
 
     @python_only
     def _lay_out(self, binding: Binding) -> None:
         attributes = vars(self)
-        values = _class_constants(type(self)) | attributes
+        for name, value in class_constants(type(self)).items():
+            if name not in attributes:  # Runs must not write to one array.
+                attributes[name] = value.copy() if isinstance(value, np.ndarray) else value
+        values = dict(attributes)
         fields = dict(header_fields(self._interface)) if self._interface else {}
-        for name in sorted(values):  # Sorted, so that twins get one type.
+        for name in sorted(values):  # Sorted, so that equal objects get one type.
             if name[0] != "_":
                 kind = PLAIN_KINDS.get(type(values[name])) or self._ready(name, values, binding)
                 if kind is not None:
                     fields.setdefault(name, kind)
-        struct = concrete_type(type(self), fields, self._constants())
+        struct = concrete_type(self, fields)
         memory = _memory_class(struct)()
-        address = ctypes.addressof(memory)
-        attributes.update(_memory=memory, _address=address, _numba_type_=struct, _held={})
+        address = ctypes.addressof(memory) + len(memory._marks)
+        attributes.update(_memory=memory, _address=address, _numba_type_=struct)
+        attributes.update(_held={}, _served={})
         by_address[address] = self
         for name in struct.numbers:
-            setattr(memory, name, values[name])
-            attributes.pop(name, None)
+            store_number(memory, name, attributes.pop(name))
         for name in struct.references:
             self._refer(name, values[name])
+        for name in attributes.pop("_assigned", ()):
+            memory._marks[struct.mark_offset(name)] = True
 
     @python_only
     def _ready(self, name: str, values: dict[str, Any], binding: Binding) -> Any:
         """Pack the parts in an attribute, and return its type."""
         value, inlined = values[name], name in self._inlined
-        if isinstance(value, tuple | list) and _all_numbers(value):
-            value = values[name] = np.array(value)
-        for part in value if isinstance(value, list) else (value,):
+        is_sequence = isinstance(value, list | tuple)
+        if is_sequence and (numbers := numbers_in(value)) is not None:
+            values[name] = numbers
+            numbers.flags.writeable = isinstance(value, list) and not self._sealed
+            return array_kind(numbers.dtype, numbers.ndim, numbers.flags.writeable, True)
+        for part in value if is_sequence else (value,):
             if isinstance(part, Compiled) and not part.is_packed():
                 part._lay_out(binding) if inlined else part.pack(binding)
-        return kind_of(value, concrete=inlined, frozen=self._frozen_arrays)
-
-    @python_only
-    def bind(self, binding: Binding) -> None:
-        """Point the virtual table at code for the types in `binding`."""
-        if self._interface:
-            for name, address in zip(virtuals(self._interface), fill_table(self, binding)):  # noqa: B905
-                setattr(vars(self)["_memory"], f"_call_{name}", address)
-
-    @python_only
-    def is_packed(self) -> bool:
-        return "_memory" in vars(self)
-
-    @python_only
-    def _store(self, name: str, value: Any) -> None:
-        kind = self._numba_type_.fields[name].kind
-        if name not in self._numba_type_.references:
-            setattr(vars(self)["_memory"], name, value)
-            return
-        if isinstance(kind, kinds.Array | StructType):
-            inlined, frozen = name in self._inlined, self._frozen_arrays
-            if kind_of(value, concrete=inlined, frozen=frozen) is not kind:
-                raise TypeError(f"`{name}` must keep its type once it is compiled")
-        vars(self)[name] = value
-        self._refer(name, value)
+        kind = kind_of(value, concrete=inlined)
+        is_real_model = inlined and not value._private
+        return kind.read_only if is_real_model else kind
 
     @python_only
     def _refer(self, name: str, value: Any) -> None:
-        memory = vars(self)["_memory"]
+        memory, attributes = vars(self)["_memory"], vars(self)
+        given = attributes[name]
         if isinstance(value, np.ndarray):
-            array = self._held[name] = np.ascontiguousarray(value)
-            if vars(self).get(name) is value:
-                vars(self)[name] = array
+            array = self._held[name] = value if value.flags.c_contiguous else value.copy()
             setattr(memory, name, (array.ctypes.data, *array.shape))
-        elif isinstance(value, list):
+            if given is value:
+                attributes[name] = array
+            is_served = isinstance(given, Shared) or (isinstance(given, list) and not self._sealed)
+        elif isinstance(value, list | tuple):
             addresses = (ctypes.c_void_p * len(value))(*(part._address for part in value))
-            self._held[name] = addresses
-            setattr(memory, name, (ctypes.addressof(addresses),))
+            self._held[name], is_served = addresses, False
+            setattr(memory, name, (ctypes.addressof(addresses), len(value)))
         else:
             setattr(memory, name, (value._address,))
+            is_served = hasattr(type(value), "as_array")
+        if is_served:
+            self._served[name] = attributes.pop(name)
+
+    @python_only
+    def _serve(self, name: str) -> Any:
+        value = self._served[name]
+        if isinstance(value, list):
+            return ListView(self._held[name])
+        if not isinstance(value, np.ndarray):
+            return value.as_array()
+        array = self._held[name].view()
+        if running.access is Access.READ:
+            array.flags.writeable = False
+        return array
+
+    @python_only
+    def is_packed(self) -> bool:
+        """Whether `pack` has been called."""
+        return "_memory" in vars(self)
+
+    @python_only
+    def _store(self, name: str, value: Any, assigned: bool = True) -> None:
+        struct, memory = self._numba_type_, vars(self)["_memory"]
+        if name not in struct.references:
+            store_number(memory, name, value)
+            memory._marks[struct.mark_offset(name)] = assigned
+            return
+        is_list = isinstance(value, list) and (numbers := numbers_in(value)) is not None
+        kind = (
+            array_kind(numbers.dtype, numbers.ndim, True, True)
+            if is_list and numbers is not None
+            else kind_of(value, concrete=name in self._inlined)
+        )
+        if kind != struct.fields[name].kind:
+            raise TypeError(f"`{name}` must keep its type once it is compiled")
+        vars(self)[name] = value
+        self._refer(name, numbers if is_list else value)
+
+    @python_only
+    def _check_assignment(self, name: str, value: Any) -> None:
+        """Hold plain Python to the rules of compiled code."""
+        struct, access = self._numba_type_, running.access
+        if access and hasattr(type(self), "_memoryless"):
+            raise TypeError(faults.NO_MEMORY)
+        if not self._sealed:
+            return
+        is_parameter = name in getattr(type(self), "_defaults", ())
+        if name in struct.fixed or (not access and (is_parameter or name in struct.references)):
+            raise (TypeError if access else InputError)(f"{faults.fixed(name)}.")
+        if access and name not in struct.numbers:
+            raise TypeError(f"`{name}` cannot be assigned here. Make it a number in `setup`")
+        if access is Access.READ and not self._private:
+            raise TypeError(faults.READ_ONLY)
+
+    @python_only
+    def _assigned_numbers(self) -> list[str]:
+        """The numbers that have been assigned since `setup`, whatever their values."""
+        if not self.is_packed():
+            return list(vars(self).get("_assigned", ()))
+        struct, marks = self._numba_type_, vars(self)["_memory"]._marks
+        return [name for name in struct.numbers if marks[struct.mark_offset(name)]]
 
     @python_only
     def unpacked(self) -> Self:
         """A shallow copy that is not packed yet. It shares arrays and parts with this object."""
         twin = object.__new__(type(self))
-        vars(twin).update(self.attributes())
+        for name, value in self.attributes().items():
+            is_own_method = isinstance(value, types.MethodType) and value.__self__ is self
+            vars(twin)[name] = types.MethodType(value.__func__, twin) if is_own_method else value
         return twin
 
     @python_only
     def attributes(self) -> dict[str, Any]:
         """Every attribute by name, with its current value."""
-        found = {name: value for name, value in vars(self).items() if name not in _INTERNAL}
-        fields = self._numba_type_.fields if self.is_packed() else {}
-        return found | {n: getattr(self, n) for n in fields if n[0] != "_" and n not in found}
+        own = vars(self)
+        found = {name: value for name, value in own.items() if name not in _INTERNAL}
+        if "_memory" in own:
+            found |= {name: getattr(own["_memory"], name) for name in self._numba_type_.numbers}
+            for name, value in self._served.items():
+                found[name] = self._held[name].tolist() if isinstance(value, list) else value
+        return found
 
     @python_only
     def address_of(self, name: str) -> int:
-        """Where a number lives, for `word_at`."""
+        """Where a number lives, for `word_at`.
+
+        Args:
+            name: The attribute that holds it.
+        """
         return self._address + int(self._numba_type_.fields[name].offset)
 
+    @python_only
+    def _digest_parts(self) -> Any:
+        """A struct's type stands for the code of its methods, and of all that they call."""
+        found = self.attributes()
+        if self.is_packed():
+            struct = self._numba_type_
+            return str(struct), [found[name] for name in struct.fields if name[0] != "_"]
+        return type(self), sorted(
+            (n, v) for n, v in found.items() if n not in ("_assigned", "_methods")
+        )
+
     def __getstate__(self) -> dict[str, Any]:
-        return self.attributes()
+        return self.attributes() | {"_assigned": self._assigned_numbers()}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
@@ -176,32 +268,48 @@ class Compiled:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            memory = vars(self).get("_memory")
-            if memory is None or name[0] == "_" or not hasattr(memory, name):
-                raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
-            return getattr(memory, name)
+            own = object.__getattribute__(self, "__dict__")
+            if "_memory" in own:
+                if name in own["_served"]:
+                    return self._serve(name)
+                if name[0] != "_" and name in own["_numba_type_"].fields:
+                    return getattr(own["_memory"], name)
+            raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
 
         def __setattr__(self, name, value):
-            if "_memory" in self.__dict__ and name in self._numba_type_.fields:
-                self._store(name, value)
-            else:
+            own = self.__dict__
+            if "_memory" not in own:
                 object.__setattr__(self, name, value)
+            elif name in own["_served"] and np.may_share_memory(value, getattr(self, name)):
+                pass  # The end of `self.stock += 1`, which has already changed the array.
+            else:
+                self._check_assignment(name, value)
+                if name in own["_numba_type_"].fields:
+                    self._store(name, value)
+                else:
+                    object.__setattr__(self, name, value)
 
 
-def _all_numbers(items: tuple[Any, ...] | list[Any]) -> bool:
-    return bool(items) and all(isinstance(item, int | float | np.number) for item in items)
+def _fields_first(self: Compiled, name: str) -> Any:
+    """A user's class may have an attribute with a field's name, which must not hide the field."""
+    own = object.__getattribute__(self, "__dict__")
+    if name not in own and "_memory" in own and name in own["_numba_type_"].fields:
+        raise AttributeError(name)  # Python then asks `__getattr__`.
+    return object.__getattribute__(self, name)
 
 
 @cached_if_ours
-def _class_constants(cls: type) -> dict[str, Any]:
-    found = {name: getattr(cls, name, None) for base in cls.__mro__ for name in vars(base)}
-    kept = int, float, np.ndarray, tuple
-    return {n: v for n, v in sorted(found.items()) if n[0] != "_" and isinstance(v, kept)}
+def class_constants(cls: type) -> dict[str, Any]:
+    """The numbers, arrays, lists and parts on a class, which its instances see too."""
+    found = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+    kept = int, float, np.generic, np.ndarray, tuple, list, Compiled
+    return {n: v for n, v in found.items() if n[0] != "_" and isinstance(v, kept)}
 
 
 @cache
 def _memory_class(struct: StructType) -> type[ctypes.Structure]:
-    members: list[tuple[str, Any]] = []
+    marks = WORD * (1 + struct.size // WORD // WORD)
+    members: list[tuple[str, Any]] = [("_marks", ctypes.c_bool * marks)]
     for name, field in struct.fields.items():
         if field.kind == kinds.boolean:
             members += [(name, ctypes.c_bool), (f"_after_{name}", ctypes.c_char * (WORD - 1))]
@@ -210,34 +318,3 @@ def _memory_class(struct: StructType) -> type[ctypes.Structure]:
             members.append((name, SCALARS.get(field.kind, ctypes.c_uint64 * length)))
     members.append(("_padding", ctypes.c_char * _PADDING))
     return type(struct.owner.__name__, (ctypes.Structure,), {"_fields_": members})
-
-
-class _Record(np.record):  # type: ignore[misc]
-    """Fields come before NumPy's own attributes, such as `mean`, as they do in compiled code."""
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in np.void.__getattribute__(self, "dtype").names:
-            return np.void.__getitem__(self, name)
-        return super().__getattribute__(name)
-
-
-@cache
-def _record_dtype(fields: tuple[tuple[str, Any], ...]) -> np.dtype[Any]:
-    return np.dtype((_Record, np.dtype(list(fields), align=True)))
-
-
-def records(shape: int | tuple[int, ...], **fields: Any) -> NDArray[Any]:
-    """A zeroed array whose items have named fields, as in `cells[i].level`."""
-    return np.zeros(shape, _record_dtype(tuple(fields.items())))
-
-
-def resized(array: NDArray[Any], length: int, axis: int = 0) -> NDArray[Any]:
-    """`array`, lengthened with zeros to hold at least `length` items, with room to spare."""
-    old = array.shape[axis]
-    if length <= old:
-        return array
-    shape = list(array.shape)
-    shape[axis] = max(length, old + old // 2)
-    grown = np.zeros(shape, array.dtype)
-    grown[(slice(None),) * axis + (slice(old),)] = array
-    return grown

@@ -9,13 +9,16 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
-from numba.core import compiler, errors, registry
+from numba.core import compiler, config, errors, registry
 
+from decisim.errors import CompileError, InputError
 from decisim.native import faults
 from decisim.native.cache import DiskCache
-from decisim.native.frozen import PACKAGE, Frozen, Namespace, digest_of, freeze
+from decisim.native.digest import digest_of
+from decisim.native.frozen import Frozen, Namespace, freeze
 from decisim.native.markers import F, mark
-from decisim.native.pipeline import UsersPipeline
+from decisim.native.origin import is_ours
+from decisim.native.users.pipeline import UsersPipeline
 
 
 class _CompileClock(threading.local):
@@ -39,13 +42,24 @@ class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
     frozen: Frozen
 
     def compile(self, signature: Any) -> Any:
+        code = self.py_func.__code__
+        if config.DISABLE_JIT:
+            raise InputError(
+                "decisim cannot run with NUMBA_DISABLE_JIT set. Unset it, and use --debug or "
+                "debug=True to run your model as plain Python."
+            )
+        if self.frozen.is_unseeded:
+            problem = (
+                f"`{code.co_name}` uses a random generator of its own, so its runs could not be "
+                "repeated. Draw from `chance`, or from `self.rng` inside `setup`."
+            )
+            raise CompileError(faults.at_line(code.co_filename, code.co_firstlineno, problem))
         try:
             with compile_clock.running():
                 return super().compile(signature)
         except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
             if self.frozen.ours:
                 raise
-            code = self.py_func.__code__
             raise faults.compile_error(error, code.co_filename, code.co_firstlineno) from None
 
 
@@ -71,6 +85,7 @@ def _register(frozen: Frozen, key: tuple[str, bool, str]) -> None:
     scope: dict[str, Any] = {"__name__": __name__}
     cells = tuple(types.CellType() for _ in frozen.closure)
     clone = types.FunctionType(function.__code__, scope, None, frozen.defaults, cells)
+    clone.__kwdefaults__ = frozen.keyword_defaults or None
     # Symbols are named after the function, and two versions of one must never share a name.
     clone.__qualname__ = f"{function.__name__}_{digest}"
     checked = "unchecked" not in frozen.marks
@@ -85,7 +100,8 @@ def _register(frozen: Frozen, key: tuple[str, bool, str]) -> None:
         # Ours never allocate, and so need no reference counts.
         "_nrt": not frozen.ours or "takes_lists" in frozen.marks,
     }
-    pipeline = compiler.Compiler if frozen.ours else UsersPipeline
+    trusted = frozen.ours or "modular" in frozen.marks
+    pipeline = compiler.Compiler if trusted else UsersPipeline
     made = _DISPATCHERS[key] = _Dispatcher(clone, targetoptions=options, pipeline_class=pipeline)
     made.frozen, made._cache = frozen, DiskCache(digest)
     scope.update({name: _thaw(value) for name, value in frozen.globals.items()})
@@ -113,17 +129,26 @@ def compiled_for(frozen: Frozen, arguments: tuple[Any, ...], result: Any = None)
 
 def kernel(function: F) -> F:
     """Run a function or method compiled, and without the GIL, even when Python calls it."""
-    unsigned = function.__annotations__.get("return") is np.uint64  # Numba would box an int.
 
     def find() -> Any:
         return dispatcher(freeze(function), from_python=True)
 
-    never_changes = function.__code__.co_filename.startswith(PACKAGE) and not function.__closure__
+    never_changes = is_ours(cast(Any, function)) and not function.__closure__
     compiled = functools.cache(find) if never_changes else find
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        result = compiled()(*arguments)
-        return np.uint64(result) if unsigned else result
+        return compiled()(*arguments)
 
-    return cast(F, mark(call, "kernel"))
+    return cast(F, mark(call, "wrapper"))
+
+
+def modular(function: F) -> F:
+    """Its `np.uint64` arithmetic is meant to wrap around, as in a hash."""
+
+    @functools.wraps(mark(function, "modular"))
+    def call(*arguments: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return function(*arguments)
+
+    return cast(F, mark(call, "wrapper"))

@@ -13,9 +13,30 @@ from pathlib import Path
 import llvmlite.binding
 
 from decisim.errors import CompileError, DecisimError, RunError
-from decisim.native.frozen import is_library
+from decisim.native.origin import is_library
 
 NOTE_LINE = "decisim_note_line"
+READ_ONLY = (
+    "this is read-only here. What steps change must be in `state`, a number on `self`, a ds.Layer "
+    "or a ds.Shared array. Rules, `legal`, `appeal` and `observe` may only read those"
+)
+STATE_READ_ONLY = (
+    "only a model's `start` and `step` may change an agent's state. To try out a step, use "
+    "`model.copy(state, self.trial)`, with `self.trial = task.model.new_state()` in `setup`"
+)
+NO_MEMORY = "a rule has no memory. To keep one, subclass ds.Mechanism and write `decide`"
+
+
+def fixed(name: str) -> str:
+    return (
+        f"`{name}` cannot be assigned once a run has begun. To change a parameter, use a shift, "
+        "as in `simulation.shift({...})`"
+    )
+
+
+def refusal(reason: str) -> str:
+    """Marks a reason of ours, so that it can be found again in Numba's report."""
+    return f"«{reason}»"
 
 
 class _Pending(threading.local):
@@ -53,6 +74,7 @@ def explained(culprit: Callable[[str], types.CodeType] | None = None) -> Iterato
     except (Exception, SystemExit) as raised:  # A model that exits has failed.
         error = pending.error or raised
         is_explained = isinstance(error, DecisimError) and pending.place is None
+        is_explained |= isinstance(error, CompileError)
         if is_explained or isinstance(error, KeyboardInterrupt):
             raise error from None
         frames = traceback.extract_tb(error.__traceback__)
@@ -60,7 +82,8 @@ def explained(culprit: Callable[[str], types.CodeType] | None = None) -> Iterato
         place = pending.place or (places[-1] if places else None)
         if place is None and culprit:
             place = culprit(str(error)).co_filename, culprit(str(error)).co_firstlineno
-        message = f"{type(error).__name__}: {error}"
+        is_write = isinstance(error, ValueError) and "read-only" in str(error)  # NumPy's
+        message = f"{READ_ONLY}." if is_write else f"{type(error).__name__}: {error}"
         raise RunError(at_line(*place, message) if place else message) from error
 
 
@@ -80,14 +103,19 @@ def compile_error(error: Exception, file: str, first_line: int) -> CompileError:
     match = _CAUSES.search(report)
     cause = " ".join((match.group() if match else lines[0]).split())
     cause = re.sub(r"_[0-9a-f]{24}\b", "", cause)  # The digests in type names.
-    if re.search(r"[gs]etitem\((Layer|Overlay)", cause):
+    if ours := re.search("«(.*?)»", report):
+        cause = ours[1]
+    elif re.search(r"[gs]etitem\((Layer|Overlay)", cause):
         cause = "a layer has no [row, column]. Use its `level`, `take` and `set_level`"
     elif "readonly" in cause and "setitem" in cause:
-        cause = "a model's arrays are read-only. Keep what changes in `state` or in a `Layer`"
+        cause = READ_ONLY
     elif "'super'" in cause:
         cause = "`super()` cannot be compiled. Name the class, as in `Forage.step(self, ...)`"
     elif cause.startswith("Untyped global name"):
-        cause += ". Outside `setup`, use numbers, arrays, `math`, and what `setup` stored on `self`"
+        cause = (
+            cause.partition(":")[0]
+            + ". Outside `setup`, use numbers, arrays, `math`, and what `setup` stored on `self`"
+        )
     elif match := re.search(r">>> (.*)", cause):
         cause = f"compiled code has no {match.group(1)}"
     line = getattr(getattr(error, "loc", None), "line", None)

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numba.core import types as kinds
-from numba.np import numpy_support
+from numba.core.dispatcher import Dispatcher
 
+from decisim.native.arrays import ListType, array_kind
 from decisim.native.frozen import freeze
 from decisim.native.markers import marks
+from decisim.native.origin import is_library, is_ours
+from decisim.native.state import State
 from decisim.native.struct_type import Method, Slot, StructType, struct_type
-from decisim.native.words import State
 
 T = TypeVar("T")
 PLAIN_KINDS: dict[Any, Any] = {
@@ -27,13 +29,13 @@ PLAIN_KINDS: dict[Any, Any] = {
 _SIGNATURE_KINDS = PLAIN_KINDS | {complex: kinds.complex128, type(None): kinds.none}
 
 
-def kind_of(value: Any, *, concrete: bool = False, frozen: bool = False) -> Any:
+def kind_of(value: Any, *, concrete: bool = False) -> Any:
     """The type that compiled code sees, or None for what it cannot see."""
     if (kind := PLAIN_KINDS.get(type(value))) is not None:
         return kind
     if isinstance(value, np.ndarray):
-        usable = value.ndim > 0 and value.dtype.kind in "biufV"
-        return _array_kind(value.dtype, value.ndim, frozen) if usable else None
+        usable = value.ndim > 0 and value.dtype.kind in "biufV" and value.dtype != np.float16
+        return array_kind(value.dtype, value.ndim, value.flags.writeable) if usable else None
     if isinstance(value, int | np.integer):
         return kinds.int64
     if isinstance(value, float | np.floating):
@@ -43,39 +45,62 @@ def kind_of(value: Any, *, concrete: bool = False, frozen: bool = False) -> Any:
     if hasattr(type(value), "_is_compiled_class"):
         interface = None if concrete else value._interface
         return interface_type(interface) if interface else value._numba_type_
-    if isinstance(value, list) and value and hasattr(type(value[0]), "_is_compiled_class"):
-        return kinds.CPointer(kind_of(value[0]))
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "_is_compiled_class"):
+        first, *others = {kind_of(item) for item in value}
+        return None if others else ListType(first, 1, "C", True)
     return None
-
-
-@cache
-def _array_kind(dtype: np.dtype[Any], dimensions: int, frozen: bool) -> Any:
-    return kinds.Array(numpy_support.from_dtype(dtype), dimensions, "C", readonly=frozen)
 
 
 def cached_if_ours(function: Callable[[type], T]) -> Callable[[type], T]:
     """A notebook may change a user's class at any time, so only ours are remembered."""
     remembered = cache(function)
-    return lambda cls: (remembered if cls.__module__.startswith("decisim.") else function)(cls)
+    return lambda cls: (remembered if is_ours(cls) else function)(cls)
+
+
+def function_in(member: Any) -> types.FunctionType | None:
+    """The function behind a method, a property or a jitted function."""
+    for wrapper in ("__func__", "fget"):
+        member = getattr(member, wrapper, member)
+    if isinstance(member, functools.cached_property | functools.singledispatchmethod):
+        member = member.func
+    function = member.py_func if isinstance(member, Dispatcher) else member
+    return function if isinstance(function, types.FunctionType) else None
+
+
+@cached_if_ours
+def _plain_hooks(cls: type) -> set[str]:
+    members = (each for base in cls.__mro__ for each in vars(base).items())
+    return {name for name, member in members if "python_only" in marks(function_in(member))}
 
 
 @cached_if_ours
 def _members(cls: type) -> dict[str, Any]:
-    """The methods and properties of `cls` that may be compiled."""
-    found: dict[str, Any] = {}
-    excluded = set()
-    for base in reversed(cls.__mro__):
-        for name, member in vars(base).items():
-            function = getattr(member, "fget", None) or getattr(member, "func", member)
-            if name.startswith("__") or "python_only" in marks(function):
-                excluded.add(name)
-            if isinstance(function, types.FunctionType) and hasattr(base, "_is_compiled_class"):
-                found[name] = member
-    return {name: member for name, member in found.items() if name not in excluded}
+    """The methods and properties that may be compiled, as Python would look them up on `cls`."""
+    found = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+    plain = _plain_hooks(cls)
+    return {
+        name: member
+        for name, member in found.items()
+        if not (name.startswith("__") or name in plain) and function_in(member)
+    }
+
+
+def _members_of(instance: Any) -> dict[str, Any]:
+    """As `_members`, after the attributes of `instance` have replaced or joined them."""
+    own, members = vars(instance), _members(type(instance))
+    found = {name: member for name, member in members.items() if name not in own}
+    for name, value in own.items():
+        function = function_in(value) if callable(value) else None
+        if function and (is_ours(function) or not is_library(function.__code__.co_filename)):
+            if not isinstance(value, types.MethodType):
+                found[name] = staticmethod(function)
+            elif value.__self__ is instance:
+                found[name] = function
+    return members if found == members else found
 
 
 def _answers(cls: type, name: str) -> bool:
-    hooks = (vars(base).get(name) for base in cls.__mro__ if base.__module__.startswith("decisim."))
+    hooks = (vars(base).get(name) for base in cls.__mro__ if is_ours(base))
     results = (getattr(hook, "__annotations__", {}).get("return") for hook in hooks)
     return any(result in (bool, int, float, complex) for result in results)
 
@@ -85,8 +110,12 @@ def _method(member: Any, seen: dict[object, Any], answers: bool = False) -> Meth
         choices = member.dispatcher.registry.items()
         variants = tuple((cls, freeze(body, seen)) for cls, body in choices if cls is not object)
         return Method(freeze(member.func, seen), variants)
-    getter = getattr(member, "fget", None) or getattr(member, "func", None)
-    return Method(freeze(getter or member, seen), is_property=getter is not None, answers=answers)
+    return Method(
+        freeze(function_in(member), seen),
+        is_property=isinstance(member, property | functools.cached_property),
+        is_static=isinstance(member, staticmethod),
+        answers=answers,
+    )
 
 
 @cache
@@ -98,8 +127,7 @@ def virtuals(interface: type) -> dict[str, Any]:
 def header_fields(interface: Any) -> dict[str, Any]:
     """What every implementation of an interface starts with: its virtual table and header."""
     table = {f"_call_{name}": kinds.uint64 for name in virtuals(interface)}
-    frozen = interface._frozen_arrays
-    return table | {name: kind_of(v, frozen=frozen) for name, v in interface._header().items()}
+    return table | {name: kind_of(value) for name, value in interface._header().items()}
 
 
 @cache
@@ -113,6 +141,9 @@ def annotated_classes(function: Any) -> tuple[tuple[type, ...], type]:
 def opaque_kind(cls: Any) -> Any:
     if cls in _SIGNATURE_KINDS:
         return _SIGNATURE_KINDS[cls]
+    if issubclass(cls, tuple):
+        items = [PLAIN_KINDS[item] for item in cls.__annotations__.values()]
+        return kinds.BaseTuple.from_types(items, cls)
     if cls is State:
         return State._numba_type_
     return interface_type(cls) if cls._interface else _example(cls)._numba_type_
@@ -142,18 +173,21 @@ def interface_type(interface: type) -> StructType:
 _OUR_TYPES: dict[Hashable, StructType] = {}
 
 
-def concrete_type(cls: type, fields: dict[str, Any], constants: dict[str, int]) -> StructType:
-    key = (
-        cls,
-        tuple(fields),
-        tuple(constants.items()),
-        tuple(kind._code for kind in fields.values()),
-    )
-    if key in _OUR_TYPES:
+def concrete_type(instance: Any, fields: dict[str, Any]) -> StructType:
+    cls, constants, sealed = type(instance), instance._constants(), instance._sealed
+    members = _members_of(instance)
+    kinds_ = tuple(kind._code for kind in fields.values())
+    key: Any = cls, tuple(fields), tuple(constants.items()), kinds_, sealed
+    usual = is_ours(cls) and members is _members(cls)
+    if usual and key in _OUR_TYPES:
         return _OUR_TYPES[key]
     seen: dict[object, Any] = {}
-    methods = {n: _method(member, seen, _answers(cls, n)) for n, member in _members(cls).items()}
-    made = struct_type(cls, fields, methods, **constants)
-    if all(m.body.ours and not m.body.closure for m in methods.values()):
+    methods = vars(instance).get("_methods") or {
+        name: _method(member, seen, _answers(cls, name)) for name, member in members.items()
+    }
+    made = struct_type(cls, fields, methods, constants, sealed)
+    made.hidden.update({name: f"holds a {type(v).__name__}" for name, v in vars(instance).items()})
+    made.hidden.update(dict.fromkeys(_plain_hooks(cls), "is for plain Python only"))
+    if usual and all(m.body.ours and not m.body.closure for m in methods.values()):
         _OUR_TYPES[key] = made
     return made

@@ -37,7 +37,11 @@ def must_use(function: F) -> F:
 
 
 def python_only(function: F) -> F:
-    """This method, and each override of it, is never compiled and may use any library."""
+    """Mark a method that is never compiled, and so may use any library. Overrides inherit this.
+
+    Args:
+        function: The method.
+    """
     return mark(function, "python_only")
 
 
@@ -45,7 +49,7 @@ def virtual(function: F) -> F:
     """Code that knows only the interface calls this method through a pointer.
 
     Its annotations fix the signature: `int`, `float`, `bool`, `complex`, `None`, `State` and
-    `Compiled` classes.
+    `Compiled` classes. Its result may also be a named tuple of `int` and `float`.
     """
     return mark(function, "virtual")
 
@@ -58,3 +62,8 @@ def optional(hook: str) -> Callable[[F], F]:
         return virtual(function)
 
     return decorate
+
+
+def offered(function: F) -> F:
+    """An optional hook whose name a subclass may also use for a number or a parameter."""
+    return mark(function, "offered")

@@ -11,10 +11,19 @@ from numba.extending import models, register_model
 
 from decisim.errors import CompileError
 from decisim.native.compiler import compiled_for, dispatcher
-from decisim.native.faults import at_line
+from decisim.native.faults import at_line, refusal
 from decisim.native.frozen import Frozen
-from decisim.native.struct_type import Slot, StructType, load_constant, load_field, pointer_to
-from decisim.native.words import ReadOnlyState
+from decisim.native.struct_type import (
+    ReadOnlyState,
+    Slot,
+    StructType,
+    array_view,
+    assignment_problem,
+    call_method,
+    load_field,
+    mark_assigned,
+    pointer_to,
+)
 
 _ELSEWHERE_CALLED = {
     "random": "uniform",
@@ -38,6 +47,12 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
             first = float
         return next((b for cls, b in method.variants if issubclass(first, cls)), method.body)
 
+    def is_ours(self) -> bool:
+        return self.member in self.owner.slots or self.owner.methods[self.member].body.ours
+
+    def own_argument(self) -> tuple[StructType, ...]:
+        return () if self.owner.methods[self.member].is_static else (self.owner,)
+
     def get_call_type(self, _context: Any, arguments: tuple[Any, ...], keywords: Any) -> Any:
         slot = self.owner.slots.get(self.member)
         if slot:
@@ -46,11 +61,9 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
             pairs = zip(arguments, slot.arguments, strict=True)
             passed = [got if isinstance(wanted, StructType) else wanted for got, wanted in pairs]
             return templates.signature(slot.result, *passed, recvr=self)
-        body = self.body_for(arguments)
+        body, own = self.body_for(arguments), self.own_argument()
         try:
-            declared, folded = dispatcher(body).fold_argument_types(
-                (self.owner, *arguments), keywords
-            )
+            declared, folded = dispatcher(body).fold_argument_types((*own, *arguments), keywords)
         except errors.TypingError:
             if body.ours:
                 raise
@@ -70,8 +83,9 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
         result = compiled_for(body, folded).signature.return_type
         if self.owner.methods[self.member].answers:
             _require_number(body, result)
-        without_self = inspect.Signature(list(declared.parameters.values())[1:])
-        return templates.signature(result, *folded[1:], recvr=self).replace(pysig=without_self)
+        without_self = inspect.Signature(list(declared.parameters.values())[len(own) :])
+        found = templates.signature(result, *folded[len(own) :], recvr=self)
+        return found.replace(pysig=without_self)
 
     def get_call_signatures(self) -> tuple[tuple[Any, ...], bool]:
         return (), True
@@ -103,7 +117,7 @@ def _call_directly(context: Any, builder: Any, compiled: Any, values: Any) -> An
 def _call_through(context: Any, builder: Any, slot: Slot, owner: StructType, values: Any) -> Any:
     convention, arguments = context.call_conv, (owner, *slot.arguments)
     function = convention.get_function_type(slot.result, arguments).as_pointer()
-    address = load_constant(builder, values[0], slot.offset, function)
+    address = builder.load(pointer_to(builder, values[0], slot.offset, function))
     result = cgutils.alloca_once_value(builder, context.get_constant_null(slot.result))
     present = cgutils.is_not_null(builder, address) if slot.optional else cgutils.true_bit
     with builder.if_then(present):
@@ -119,8 +133,9 @@ def _call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     method, *arguments = signature.args
     if slot := method.owner.slots.get(method.member):
         return _call_through(context, builder, slot, method.owner, values)
-    compiled = compiled_for(method.body_for(arguments), (method.owner, *arguments))
-    return _call_directly(context, builder, compiled, values)
+    own = method.own_argument()
+    compiled = compiled_for(method.body_for(arguments), (*own, *arguments))
+    return _call_directly(context, builder, compiled, values[1 - len(own) :])
 
 
 @templates.infer_getattr
@@ -129,12 +144,13 @@ class _Members(templates.AttributeTemplate):  # type: ignore[misc]
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:
         if name in struct.fields:
-            return struct.fields[name].kind
+            view = array_view(struct.fields[name].kind)
+            return (view.fields["values"] if view else struct.fields[name]).kind
         if name in struct.methods and struct.methods[name].is_property:
             return compiled_for(struct.methods[name].body, (struct,)).signature.return_type
         if name in struct.methods or name in struct.slots:
             return BoundMethod(struct, name)
-        raise errors.TypingError(_missing(struct, name))
+        raise errors.TypingError(refusal(_missing(struct, name)))
 
 
 def _missing(struct: StructType, name: str) -> str:
@@ -142,6 +158,10 @@ def _missing(struct: StructType, name: str) -> str:
     nearest = difflib.get_close_matches(_ELSEWHERE_CALLED.get(name, name), visible, 1, 0.75)
     if name == "rng":
         hint = "`self.rng` is for `setup`. Here, draw from `chance`"
+    elif name in struct.hidden:
+        why = "starts with an underscore" if name[0] == "_" else struct.hidden[name]
+        plain = "" if "plain" in why else ". Store numbers, arrays or lists of numbers in `setup`"
+        return f"compiled code cannot use `{name}` of {struct.owner.__name__}, which {why}{plain}"
     elif nearest:
         hint = f"Did you mean '{nearest[0]}'?"
     else:
@@ -152,8 +172,12 @@ def _missing(struct: StructType, name: str) -> str:
 @imputils.lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
 def _get(context: Any, builder: Any, struct: StructType, value: Any, name: str) -> Any:
     if name in struct.fields:
-        fixed = struct.owner is ReadOnlyState or name in getattr(struct.owner, "_fixed", ())
-        return load_field(context, builder, value, struct.fields[name], fixed)
+        is_fixed = struct.owner is ReadOnlyState or name in struct.fixed
+        found = load_field(context, builder, value, struct.fields[name], is_fixed)
+        if view := array_view(struct.fields[name].kind):
+            call_method(context, builder, view, "touch_all", found)
+            return load_field(context, builder, found, view.fields["values"], True)
+        return found
     if name in struct.methods and struct.methods[name].is_property:
         getter = compiled_for(struct.methods[name].body, (struct,))
         return _call_directly(context, builder, getter, [value])
@@ -162,9 +186,12 @@ def _get(context: Any, builder: Any, struct: StructType, value: Any, name: str) 
 
 @imputils.lower_setattr_generic(StructType)  # type: ignore[untyped-decorator]
 def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
-    if signature.args[0].owner is ReadOnlyState:
-        raise errors.TypingError(ReadOnlyState.complaint)
-    field = signature.args[0].fields[name]
+    struct = signature.args[0]
+    if problem := assignment_problem(struct, name):
+        raise errors.TypingError(refusal(problem))
+    if struct.sealed:
+        mark_assigned(builder, values[0], struct, name)
+    field = struct.fields[name]
     pointer = pointer_to(builder, values[0], field.offset, context.get_data_type(field.kind))
     value = context.cast(builder, values[1], signature.args[1], field.kind)
     context.pack_value(builder, field.kind, value, pointer)

@@ -1,7 +1,9 @@
 """The Numba type of a `Compiled` object: a pointer to a C struct with named fields."""
 
 import ctypes
+import threading
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -10,7 +12,10 @@ from numba.core import types as kinds
 from numba.extending import NativeValue, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
-from decisim.native.frozen import Frozen, digest_of
+from decisim.native.arrays import ListType, read_only
+from decisim.native.digest import digest_of
+from decisim.native.faults import READ_ONLY, STATE_READ_ONLY, fixed
+from decisim.native.frozen import Frozen
 
 WORD = 8
 SCALARS = {
@@ -20,6 +25,7 @@ SCALARS = {
     kinds.float64: ctypes.c_double,
 }
 _KNOWN: dict[str, "StructType"] = {}
+_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,13 @@ class Method:
     body: Frozen
     variants: tuple[tuple[type, Frozen], ...] = ()
     is_property: bool = False
+    is_static: bool = False
     answers: bool = False  # It overrides a hook of ours that must return a number.
 
     @property
     def digest(self) -> str:
-        return digest_of(self.body.digest, [body.digest for _, body in self.variants])
+        variants = [body.digest for _, body in self.variants]
+        return digest_of(self.body.digest, variants, self.is_property, self.is_static)
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,11 @@ class Slot:
 
 
 class StructType(kinds.Type):  # type: ignore[misc]
-    """Fields lie in order, each on a word boundary. An array is its address, then its shape."""
+    """Fields lie in order, each on a word boundary. An array is its address, then its shape.
+
+    The bytes before the struct, one for each word and counting backwards, mark the numbers that
+    have been assigned. A `sealed` struct is a model or a part of one.
+    """
 
     def __init__(
         self,
@@ -63,11 +75,14 @@ class StructType(kinds.Type):  # type: ignore[misc]
         methods: dict[str, Method],
         constants: dict[str, int],
         name: str,
+        sealed: bool = False,
+        writable: bool = True,
     ) -> None:
         super().__init__(name)
-        self.owner, self.methods = owner, methods
+        self.owner, self.methods, self.sealed, self.writable = owner, methods, sealed, writable
         self.slots: dict[str, Slot] = {}
         self.fields: dict[str, Field] = {}
+        self.hidden: dict[str, str] = {}  # why compiled code cannot see these attributes
         self.size = 0
         for field, kind in fields.items():
             self.fields[field] = Field(kind, self.size, constants.get(field))
@@ -75,10 +90,30 @@ class StructType(kinds.Type):  # type: ignore[misc]
         public = {name: kind for name, kind in fields.items() if name[0] != "_"}
         self.numbers = tuple(name for name, kind in public.items() if kind in SCALARS)
         self.references = frozenset(public) - frozenset(self.numbers)
-        nested = [kind for kind in fields.values() if isinstance(kind, StructType)]
+        self.fixed = frozenset((*constants, *getattr(owner, "_fixed", ())))
+        parts = [part for kind in fields.values() if (part := part_in(kind))]
         self.ours: bool = all(method.body.ours for method in methods.values()) and all(
-            kind.ours for kind in nested
+            part.ours for part in parts
         )
+        self._constants = constants
+        _KNOWN[name] = self
+        if sealed and writable:  # Made now, since the cache may name it.
+            self.read_only  # noqa: B018
+
+    @cached_property
+    def read_only(self) -> "StructType":
+        """The same memory, for code that may change none of the model's shared state."""
+        if not (self.sealed and self.writable):
+            return self
+        fields = {name: _read_only(field.kind) for name, field in self.fields.items()}
+        made = StructType(
+            self.owner, fields, self.methods, self._constants, f"readonly_{self}", True, False
+        )
+        made.hidden = self.hidden
+        return made
+
+    def mark_offset(self, name: str) -> int:
+        return -1 - self.fields[name].offset // WORD
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _known_type, (self.name,)
@@ -87,20 +122,53 @@ class StructType(kinds.Type):  # type: ignore[misc]
         return str(self.name)
 
 
+def part_in(kind: Any) -> StructType | None:
+    """The type of the part, or of the parts in the list, that a field of this type holds."""
+    held = kind.dtype if isinstance(kind, ListType) else kind
+    return held if isinstance(held, StructType) else None
+
+
+def array_view(kind: Any) -> StructType | None:
+    """`kind`, if it is a part that stands for an array: a private view of a shared one."""
+    return kind if isinstance(kind, StructType) and hasattr(kind.owner, "as_array") else None
+
+
+class ReadOnlyState:
+    """Owns the type of a real agent's state, where it may only be looked at."""
+
+
+def assignment_problem(struct: StructType, name: str) -> str | None:
+    if struct.owner is ReadOnlyState:
+        return STATE_READ_ONLY
+    if not struct.writable:
+        return READ_ONLY
+    return fixed(name) if name in struct.fixed else None
+
+
+def _read_only(kind: Any) -> Any:
+    if part := part_in(kind):
+        return part.read_only if part is kind else kind.copy(dtype=part.read_only)
+    return read_only(kind) if isinstance(kind, kinds.Array) else kind
+
+
 def _known_type(name: str) -> StructType:
     return _KNOWN[name]
 
 
 def struct_type(
-    owner: type, fields: dict[str, Any], methods: dict[str, Method], **constants: int
+    owner: type,
+    fields: dict[str, Any],
+    methods: dict[str, Method],
+    constants: dict[str, int] | None = None,
+    sealed: bool = False,
 ) -> StructType:
     """The one type with this layout and this code. Its name is a digest of both."""
     layout = [(name, str(kind)) for name, kind in fields.items()]
     code = sorted((name, method.digest) for name, method in methods.items())
-    name = f"{owner.__name__}_{digest_of(layout, code, constants)}"
-    if name not in _KNOWN:
-        _KNOWN.setdefault(name, StructType(owner, fields, methods, constants, name))
-    return _KNOWN[name]
+    rules = sealed, getattr(owner, "_fixed", ()), hasattr(owner, "_memoryless")
+    name = f"{owner.__name__}_{digest_of(layout, code, constants, rules)}"
+    with _LOCK:
+        return _KNOWN.get(name) or StructType(owner, fields, methods, constants or {}, name, sealed)
 
 
 register_model(StructType)(models.OpaqueModel)
@@ -118,6 +186,10 @@ def pointer_to(builder: Any, struct: Any, offset: int, held: Any) -> Any:
     return builder.bitcast(builder.gep(struct, [cgutils.intp_t(offset)]), held.as_pointer())
 
 
+def mark_assigned(builder: Any, struct: Any, kind: StructType, name: str) -> None:
+    builder.store(cgutils.int8_t(1), builder.gep(struct, [cgutils.intp_t(kind.mark_offset(name))]))
+
+
 def load_constant(builder: Any, struct: Any, offset: int, held: Any) -> Any:
     """Read what only Python changes, between calls, so that LLVM may keep it in a register."""
     value = builder.load(pointer_to(builder, struct, offset, held))
@@ -125,10 +197,10 @@ def load_constant(builder: Any, struct: Any, offset: int, held: Any) -> Any:
     return value
 
 
-def load_field(context: Any, builder: Any, struct: Any, field: Field, fixed: bool) -> Any:
+def load_field(context: Any, builder: Any, struct: Any, field: Field, is_fixed: bool) -> Any:
     if field.constant is not None:
         return context.get_constant(field.kind, field.constant)
-    if field.kind in SCALARS and not fixed:
+    if field.kind in SCALARS and not is_fixed:
         pointer = pointer_to(builder, struct, field.offset, context.get_data_type(field.kind))
         return context.unpack_value(builder, field.kind, pointer)
     if not isinstance(field.kind, kinds.Array):
@@ -145,3 +217,10 @@ def load_field(context: Any, builder: Any, struct: Any, field: Field, fixed: boo
     data = load_constant(builder, struct, field.offset, item.as_pointer())
     populate_array(array, data, shape, strides, itemsize=strides[-1], meminfo=None)
     return array._getvalue()
+
+
+def call_method(context: Any, builder: Any, struct: StructType, name: str, *values: Any) -> Any:
+    """Call a method that takes only whole numbers."""
+    method = context.typing_context.resolve_getattr(struct, name)
+    signature = method.get_call_type(context, (kinds.int64,) * (len(values) - 1), {})
+    return context.get_function(method, signature)(builder, values)

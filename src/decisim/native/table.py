@@ -8,18 +8,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from numba.core import callconv, errors
+from numba.core import errors
 from numba.core.compiler_lock import global_compiler_lock
 
-from decisim.errors import CompileError
+from decisim.errors import CompileError, InputError
 from decisim.native import faults
+from decisim.native.callbacks import Hook
 from decisim.native.compiler import compile_clock, compiled_for
 from decisim.native.layout import annotated_classes, opaque_kind, virtuals
+from decisim.native.state import State
 from decisim.native.struct_type import StructType
-from decisim.native.words import State
-
-by_address: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
-_C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
+from decisim.native.users.crosscheck import cross_checked
 
 
 @dataclass(frozen=True)
@@ -29,23 +28,34 @@ class Binding:
     state: type[State] = State
     interpreted: bool = False
     known: dict[type, StructType] = field(default_factory=dict)
+    step: Callable[[], int] = int  # gives the run's current step, for messages
 
 
 def fill_table(instance: Any, binding: Binding) -> list[int]:
     """The address of each virtual method of `instance`, or 0 for one that it leaves out."""
     kind, interface = instance._numba_type_, instance._interface
+    if replaced := vars(instance).keys() & virtuals(interface).keys():
+        raise InputError(f"`{min(replaced)}` cannot be assigned in `setup`. Write it as a method.")
     if instance.generic and kind.ours:
         return _compiled_table(kind, interface, State, ())
     if binding.interpreted:
-        instance._callbacks = [
-            _callback(weakref.ref(instance), name, function, binding)
+        callbacks = vars(instance)["_callbacks"] = [
+            _hook(interface, function, binding.state).callback(weakref.ref(instance))
             if _is_used(type(instance), interface, function)
             else None
-            for name, function in virtuals(interface).items()
+            for function in virtuals(interface).values()
         ]
-        return [ctypes.cast(call, ctypes.c_void_p).value or 0 for call in instance._callbacks]
+        return [ctypes.cast(call or 0, ctypes.c_void_p).value or 0 for call in callbacks]
     known = tuple(binding.known.items())
-    return _compiled_table(kind, interface, binding.state, known)
+    table = _compiled_table(kind, interface, binding.state, known)
+    if kind.ours and all(each.ours for _, each in known):
+        return table
+    hooks = [_hook(interface, function, binding.state) for function in virtuals(interface).values()]
+    key = f"{kind} {binding.state._numba_type_} {[str(each) for _, each in known]}"
+    return cross_checked(instance, key, hooks, table, binding.step)
+
+
+_hook = cache(Hook)
 
 
 def _is_used(cls: type, interface: type, function: Any) -> bool:
@@ -58,12 +68,11 @@ def _compiled_table(
     kind: StructType, interface: Any, state: type[State], known: tuple[Any, ...]
 ) -> list[int]:
     def address(name: str, function: Any) -> int:
-        may_change = name in interface._changes_states
-        concrete = dict(known) | {
-            State: state._numba_type_ if may_change else state._read_only_type
-        }
+        changes = name in interface._changing_hooks
+        concrete = dict(known) | {State: (state if changes else state._read_only)._numba_type_}
         classes, result = annotated_classes(function)
-        arguments = (kind, *(concrete.get(cls) or opaque_kind(cls) for cls in classes))
+        passed = (concrete.get(cls) or opaque_kind(cls) for cls in classes)
+        arguments = (kind if changes else kind.read_only, *passed)
         body = kind.methods[name].body
         code = body.function.__code__
         if code.co_argcount != len(arguments):
@@ -80,29 +89,3 @@ def _compiled_table(
             address(name, function) if _is_used(kind.owner, interface, function) else 0
             for name, function in virtuals(interface).items()
         ]
-
-
-def _callback(instance: Callable[[], Any], name: str, function: Any, binding: Binding) -> Any:
-    """A C function in Numba's calling convention that runs a method as plain Python."""
-    classes, result = annotated_classes(function)
-
-    def from_c(cls: type, value: Any) -> Any:
-        if cls in _C_TYPES:
-            return value
-        return binding.state.from_address(value) if cls is State else by_address[value]
-
-    def call(out: int, _exception: int, _self: int, *values: Any) -> int:
-        try:
-            value = getattr(instance(), name)(*map(from_c, classes, values))
-            if result is complex:
-                (ctypes.c_double * 2).from_address(out)[:] = [value.real, value.imag]
-            elif result in _C_TYPES:
-                _C_TYPES[result].from_address(out).value = value
-        except BaseException as error:  # It cannot cross machine code; `explained` raises it.
-            faults.pending.error = faults.pending.error or error
-            return int(callconv.RETCODE_EXC.constant)
-        return int(callconv.RETCODE_OK.constant)
-
-    pointer = ctypes.c_void_p
-    passed = [_C_TYPES.get(cls, pointer) for cls in classes]
-    return ctypes.CFUNCTYPE(ctypes.c_int32, pointer, pointer, pointer, *passed)(call)

@@ -1,5 +1,7 @@
 """`Group`: the agents that share one mechanism, and the settings drawn for each of them."""
 
+import copy
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from decisim.core.chance import Chance
 from decisim.core.mechanism import NO_PARENT, Mechanism, Task
 from decisim.core.model import Model
+from decisim.core.snapshot import restore
 from decisim.native import (
     Compiled,
     outlined,
@@ -23,7 +26,17 @@ from decisim.simulation.streams import Purpose
 class Group(Compiled):
     """Each lane, that is each thread, has a mechanism of its own if the mechanism `splits`."""
 
+    _state_keys = {
+        "count": "count",
+        "reward": "reward",
+        "slots_used": "slots_used",
+        "free_count": "free_count",
+        "free_slots": "free_slots",
+        "traits": "traits",
+    }
+
     def __init__(self, mechanism: Mechanism, task: Task, lanes: int) -> None:
+        self._settings, self._task = mechanism, task
         self.in_turn = mechanism.in_turn
         self.lanes = lanes if mechanism.splits and not mechanism.in_turn else 1
         self.learns = type(mechanism).learn is not Mechanism.learn
@@ -39,17 +52,36 @@ class Group(Compiled):
             rng = np.random.default_rng([task.seed, Purpose.TRAITS, task.group, trait])
             self.limits[trait] = spread.low, spread.high
             self.traits[:, trait] = spread.quantiles(rng.random(task.agents))
-        self.install([mechanism.build(task) for _ in range(self.lanes)])
+        self.install(task.model, [mechanism.build(task) for _ in range(self.lanes)])
 
     @python_only
-    def install(self, mechanisms: list[Mechanism]) -> None:
+    def shifted_mechanisms(self, model: Model) -> list[Mechanism]:
+        """Mechanisms to `install` that are set up for `model`, and have this group's memory."""
+        task = dataclasses.replace(self._task, model=model)
+        made = [self._settings.build(task) for _ in self.mechanisms]
+        for new, old in zip(made, self.mechanisms, strict=True):
+            new.continue_from(old)
+        return made
+
+    @python_only
+    def copy_of_mechanism(self) -> Mechanism:
+        twin = self._settings.build(self._task)
+        twin.reserve(len(self.free_slots), 1, 1)
+        restore(twin, copy.deepcopy(self.mechanisms[0]._snapshot()))
+        for name, trait in zip(self.spreads, self.traits[0], strict=True):
+            for part in _parts_with(twin, name):
+                setattr(part, name, round(trait) if isinstance(getattr(part, name), int) else trait)
+        return twin
+
+    @python_only
+    def install(self, model: Model, mechanisms: list[Mechanism]) -> None:
+        self._task = dataclasses.replace(self._task, model=model)
         self.mechanisms = mechanisms
         found = [
             [
                 (trait, part.address_of(name), isinstance(getattr(part, name), int))
                 for trait, name in enumerate(self.spreads)
-                for part in _parts(mechanism)
-                if name in part._numba_type_.fields
+                for part in _parts_with(mechanism, name)
             ]
             for mechanism in mechanisms
         ]
@@ -67,13 +99,13 @@ class Group(Compiled):
 
     @unchecked
     def mechanism_for(self, slot: int, lane: int) -> Mechanism:
-        """The lane's mechanism, wearing this agent's own settings."""
+        """The lane's mechanism, set to this agent's own settings."""
         if self.targets.shape[1] > 0:
-            self._wear(slot, lane)
-        return self.mechanisms[lane]
+            self._apply_traits(slot, lane)
+        return self.mechanisms[np.uint64(lane)]
 
     @outlined
-    def _wear(self, slot: int, lane: int) -> None:
+    def _apply_traits(self, slot: int, lane: int) -> None:
         for place in range(self.targets.shape[1]):
             target = self.targets[lane, place]
             value = self.traits[slot, target.trait]
@@ -82,7 +114,7 @@ class Group(Compiled):
             else:
                 real_at(target.address)[0] = value
 
-    def admit(self, parent: int, chance: Chance) -> int:
+    def allocate_slot(self, parent: int, chance: Chance) -> int:
         """Give a new agent a slot, and its parent's settings."""
         if self.free_count > 0:
             self.free_count -= 1
@@ -105,15 +137,16 @@ class Group(Compiled):
         folded = (value - low) % (2 * (high - low))
         return float(low + min(folded, 2 * (high - low) - folded))
 
-    def release(self, slot: int) -> None:
+    def free_slot(self, slot: int) -> None:
         self.free_slots[self.free_count] = slot
         self.free_count += 1
         self.count -= 1
 
 
-def _parts(whole: Compiled) -> Iterator[Compiled]:
-    """A mechanism and its own parts: those that keep a setting under its name get the agent's."""
-    yield whole
+def _parts_with(whole: Compiled, setting: str) -> Iterator[Compiled]:
+    """Those of a mechanism and its parts that keep a setting under its name."""
+    if setting in whole._numba_type_.fields:
+        yield whole
     for part in vars(whole).values():
-        if isinstance(part, Compiled) and not isinstance(part, Model | Mechanism):
-            yield from _parts(part)
+        if isinstance(part, Compiled) and not (part._sealed or isinstance(part, Mechanism)):
+            yield from _parts_with(part, setting) if part.is_packed() else ()

@@ -1,8 +1,4 @@
-"""The one loop behind every run. A tick is: choose, aggregate, step, learn.
-
-In a world, all agents act in each tick. In a single-agent model, a tick is one transition, and
-the agents (several, for ants) take turns, each in an episode of its own.
-"""
+"""The one loop behind every run. A tick is: choose, aggregate, step, learn."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,29 +6,39 @@ from numpy.typing import NDArray
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import NO_PARENT
-from decisim.core.model import Fate, Model
-from decisim.core.world import World
+from decisim.core.model import Fate, Model, StepResult
 from decisim.native import (
     Compiled,
     kernel,
     outlined,
     python_only,
-    records,
     resized,
     state_at,
     unchecked,
 )
 from decisim.simulation.group import Group
 from decisim.simulation.prefetch import TURNS_AHEAD, Prefetcher
-from decisim.simulation.recorder import PAGE, Recorder
+from decisim.simulation.recorder import Recorder
 from decisim.simulation.streams import Purpose
 
 NOBODY = -1
-_LARGE_CROWD = 5000  # agents; fewer stay in the processor's cache, with their cells
+TRANSITIONS_AT_A_TIME = 32_768  # that a learner reserves memory for
+_GENEROUS = 32
+LARGE_CROWD = 5000  # agents; fewer stay in the processor's cache, with their cells
 
 
 class Loop(Compiled):
+    """What `WorldLoop` and `EpisodeLoop` share. They say who acts, and what follows a step."""
+
     _fixed = ("group_count", "episode_length")
+    _state_keys = {
+        "step": "step",
+        "agent_steps": "agent_steps",
+        "next_id": "next_id",
+        "agents": "crowd",
+        "group": "groups",
+        "recorder": "recorder",
+    }
 
     def __init__(
         self,
@@ -47,21 +53,48 @@ class Loop(Compiled):
         self.group_count = len(groups)
         self.lanes = max(group.lanes for group in groups)
         self.any_in_turn = any(group.in_turn for group in groups)
-        self.solo = not isinstance(model, World)
-        self.growth = 2 if model.defines("fertile") else 1  # the most that one tick can multiply
         self.crowd = Crowd(model.state_words)
         self.order = np.zeros(0, dtype=np.int32)
-        self.dead = np.zeros(0, dtype=np.int32)
-        self.step = self.agent_steps = self.next_id = self.deaths = 0
+        self.step = self.agent_steps = self.next_id = 0
         self.first = self.last = 0  # the rows that act in this tick
         self.faulty_state = self.faulty_action = NOBODY  # rows, for the error message
         self.episodes, self.returns = 0, 0.0  # of the episodes that have ended
-        self.lives = records(0, gain=float, weight=float)  # discounted, in the current episodes
         self.starting, self.stepping = Chance(seed, Purpose.START), Chance(seed, Purpose.STEP)
         self.ordering, self.turns = Chance(seed, Purpose.ORDER), Chance(seed, Purpose.TURNS)
         self.market, self.births = Chance(seed, Purpose.MARKET), Chance(seed, Purpose.BIRTH)
         self.learning, self.surveying = Chance(seed, Purpose.LEARN), Chance(seed, Purpose.SURVEY)
         self.deciding = [Chance(seed, Purpose.DECIDE) for _ in range(self.lanes)]
+        self.setup()
+
+    # What each kind of loop defines.
+
+    @python_only
+    def setup(self) -> None:
+        raise NotImplementedError
+
+    @python_only
+    def reserve(self, counts: list[int], ticks: int) -> tuple[int, int]:
+        """Allocate for some of the next `ticks`. Returns how many, and how many transitions."""
+        raise NotImplementedError
+
+    def _has_capacity(self, most_steps: int) -> bool:
+        raise NotImplementedError
+
+    def _pick_actors(self) -> None:
+        raise NotImplementedError
+
+    def _step_actors(self) -> None:
+        raise NotImplementedError
+
+    def _end_founding(self) -> None:
+        raise NotImplementedError
+
+    @python_only
+    def is_consistent(self) -> bool:
+        """Whether its own numbers, as loaded from a file, fit its agents."""
+        return True
+
+    # What they share.
 
     @python_only
     def run_on(self, model: Model) -> None:
@@ -71,66 +104,56 @@ class Loop(Compiled):
         self.recorder.watch(model)
 
     @python_only
-    def reserve(self, rows: int) -> None:
+    def _reserve_rows(self, rows: int) -> None:
         self.crowd.reserve(rows)
-        if len(self.order) < len(self.crowd.agents):
-            self.order = resized(self.order, len(self.crowd.agents))
-            self.dead = resized(self.dead, len(self.crowd.agents))
-            self.lives = resized(self.lives, len(self.crowd.agents) * self.solo)
+        self.order = resized(self.order, len(self.crowd.agents))
+
+    @python_only
+    def _generosity(self) -> int:
+        """Each return to Python takes the GIL from other runs. Only learners' memory is dear."""
+        return 1 if any(group.learns for group in self.groups) else _GENEROUS
 
     @kernel
     def found(self, counts: NDArray[np.int64]) -> None:
         """Create each group's founders."""
         for group in range(len(counts)):
             for _ in range(counts[group]):
-                self._begin_episode(self._add_agent(group, NOBODY, NO_PARENT))
-        if not self.solo:
-            self.recorder.take(self.crowd, self.groups)
+                self._begin(self._add_agent(group, NOBODY, NO_PARENT))
+        self._end_founding()
 
     @kernel
     def advance(self, until: int, transitions: int) -> None:
-        """Tick up to step `until`, or until the room that Python has reserved may run out."""
+        """Tick up to step `until`, or until the arrays that Python has reserved may be full."""
         most = self.agent_steps + transitions
-        while self.step < until and self.stop[0] == 0 and self._has_room(most):
+        while self.step < until and self.stop[0] == 0 and self._has_capacity(most):
             self.open_tick()
             self.decide(0, False)
             self.close_tick()
 
     @unchecked
-    def _has_room(self, most_steps: int) -> bool:
-        if self.solo:
-            return self.agent_steps < most_steps
-        count = self.crowd.count
-        for index in range(self.group_count):
-            if self.growth * self.groups[index].count > len(self.groups[index].free_slots):
-                return False
-        fits = self.growth * count <= len(self.order) and self.recorder.filled < PAGE
-        return fits and self.agent_steps + count <= most_steps
+    def _group(self, index: int) -> Group:
+        return self.groups[np.uint64(index)]
 
     @kernel
     @unchecked
     def open_tick(self) -> None:
         self.step += 1
-        self.model.lens.now = self.step
-        if self.solo:
-            self.first = 0 if self.last == self.crowd.count else self.last
-            self.last = self.first + 1
-        else:
-            self.last = self.crowd.count
+        self.model.sim_clock.now = self.step
+        self._pick_actors()
         for index in range(self.group_count):
-            group = self.groups[index]
+            group = self._group(index)
             for lane in range(group.lanes):
                 self.surveying.restart(index, self.step)
-                group.mechanisms[lane].survey(self.model, self.crowd, self.surveying)
+                group.mechanisms[np.uint64(lane)].survey(self.model, self.crowd, self.surveying)
 
     @kernel
     @unchecked
     def decide(self, lane: int, shared: bool) -> None:
         """Ask this lane's share of the agents that decide all at once."""
         for row in range(self.first, self.last):
-            if row + TURNS_AHEAD < self.last and self.last >= _LARGE_CROWD:
+            if row + TURNS_AHEAD < self.last and self.last >= LARGE_CROWD:
                 self.prefetcher.surroundings(self.crowd, row + TURNS_AHEAD)
-            group = self.groups[self.crowd.agents[np.uint64(row)].group]
+            group = self._group(self.crowd.agents[np.uint64(row)].group)
             owner = row % group.lanes if shared else 0
             if owner == lane and not group.in_turn:
                 self._ask(row, group, lane)
@@ -149,7 +172,7 @@ class Loop(Compiled):
     @unchecked
     def _ask(self, row: int, group: Group, lane: int) -> None:
         agent, state = self.crowd.agents[np.uint64(row)], state_at(self.crowd.states, row)
-        mechanism, chance = group.mechanism_for(agent.slot, lane), self.deciding[lane]
+        mechanism, chance = group.mechanism_for(agent.slot, lane), self.deciding[np.uint64(lane)]
         chance.restart(agent.id, self.step)
         action = mechanism.decide(self.model, agent.slot, state, chance)
         self.crowd.actions[np.uint64(row)], agent.effort = action, mechanism.effort
@@ -164,22 +187,9 @@ class Loop(Compiled):
             self._decide_in_turn()
         if self.stop[0] != 0:
             return
-        acting = self.last - self.first
         self.market.restart(0, self.step)
         self.model.settle(self.crowd, self.market)
-        self._shuffle(self.ordering)
-        for turn in range(acting):
-            if turn + 2 * TURNS_AHEAD < acting and acting >= _LARGE_CROWD:
-                self.prefetcher.agent(self.crowd, self.order[np.uint64(turn + 2 * TURNS_AHEAD)])
-                self.prefetcher.surroundings(self.crowd, self.order[np.uint64(turn + TURNS_AHEAD)])
-            self._resolve(self.order[np.uint64(turn)])
-        self.agent_steps += acting
-        if self.deaths > 0:
-            self._bury()
-        if not self.solo or self.last == self.crowd.count:
-            self._reflect()
-        if not self.solo:
-            self.recorder.take(self.crowd, self.groups)
+        self._step_actors()
 
     @unchecked
     def _shuffle(self, chance: Chance) -> None:
@@ -197,31 +207,26 @@ class Loop(Compiled):
             self.order[place] = self.first + placed
 
     @unchecked
-    def _resolve(self, row: int) -> None:
+    def _step(self, row: int) -> StepResult:
+        """One agent's step, and what it learns from it."""
         model, state = self.model, state_at(self.crowd.states, row)
-        agent = self.crowd.agents[np.uint64(row)]
+        agent, action = self.crowd.agents[np.uint64(row)], self.crowd.actions[np.uint64(row)]
         self.stepping.restart(agent.id, self.step)
-        outcome = model.live(state, self.crowd.actions[np.uint64(row)], agent.effort, self.stepping)
-        reward, fate = outcome.real, int(outcome.imag)
-        finished = fate == Fate.FINISHED
+        reward, fate = model.live(state, action, agent.effort, self.stepping)
         if fate == Fate.OUT_OF_RANGE:
             self._check(row)
-        group = self.groups[agent.group]
+        group = self._group(agent.group)
         group.reward += reward
         agent.reward = reward
         agent.age += 1
-        cut_short = (agent.age == self.episode_length and not finished) or fate == Fate.CUT_SHORT
+        if agent.age == self.episode_length and fate != Fate.FINISHED:
+            fate = Fate.CUT_SHORT.value
         if group.learns:
             self.learning.restart(agent.id, self.step)
+            finished, cut_short = fate == Fate.FINISHED, fate == Fate.CUT_SHORT
             mechanism = group.mechanism_for(agent.slot, 0)
             mechanism.learn(model, agent.slot, state, reward, finished, cut_short, self.learning)
-        if self.solo:
-            self._add_to_episode(row, reward, finished or cut_short)
-        elif finished:
-            self.dead[self.deaths] = row
-            self.deaths += 1
-        elif fate == Fate.FERTILE:
-            self._give_birth(row)
+        return StepResult(reward, fate)
 
     @unchecked
     def _check(self, row: int) -> None:
@@ -230,24 +235,12 @@ class Loop(Compiled):
             raise ValueError("a state left its declared range")
 
     @unchecked
-    def _add_to_episode(self, row: int, reward: float, ends: bool) -> None:
-        life = self.lives[np.uint64(row)]
-        life.gain += life.weight * reward
-        life.weight *= self.model.discount
-        if ends:
-            self.episodes += 1
-            self.returns += life.gain
-            self._begin_episode(row)
-
-    @unchecked
-    def _begin_episode(self, row: int) -> None:
+    def _begin(self, row: int) -> None:
         agent = self.crowd.agents[np.uint64(row)]
         agent.age = 0
         self.starting.restart(agent.id, self.step)
         self.model.begin(state_at(self.crowd.states, row), self.starting)
         self._check(row)
-        if self.solo:
-            self.lives[np.uint64(row)].gain, self.lives[np.uint64(row)].weight = 0.0, 1.0
 
     @outlined
     def _add_agent(self, index: int, parent_id: int, parent_slot: int) -> int:
@@ -255,44 +248,15 @@ class Loop(Compiled):
         agent = self.crowd.agents[row]
         self.births.restart(self.next_id, self.step)
         agent.id, agent.parent, agent.group = self.next_id, parent_id, index
-        agent.slot, agent.age, agent.effort = group.admit(parent_slot, self.births), 0, 0
+        agent.slot, agent.age, agent.effort = group.allocate_slot(parent_slot, self.births), 0, 0
         agent.reward = self.crowd.actions[row] = np.nan
         self.crowd.count += 1
         self.next_id += 1
         group.mechanism_for(agent.slot, 0).welcome(self.model, agent.slot, parent_slot, self.births)
         return row
 
-    @outlined
-    def _give_birth(self, row: int) -> None:
-        agent = self.crowd.agents[row]
-        born = self._add_agent(int(agent.group), agent.id, int(agent.slot))
-        parent, child = state_at(self.crowd.states, row), state_at(self.crowd.states, born)
-        self.model.copy(parent, child)
-        self.model.deliver(parent, child, self.stepping)
-        self._check(row)
-        self._check(born)
-
-    @outlined
-    def _bury(self) -> None:
-        """Fill each dead agent's row with the last living agent."""
-        crowd = self.crowd
-        for death in range(self.deaths):
-            agent = crowd.agents[self.dead[death]]
-            self.groups[agent.group].release(agent.slot)
-            agent.slot = NOBODY
-        for death in range(self.deaths):
-            while crowd.count > 0 and crowd.agents[crowd.count - 1].slot == NOBODY:
-                crowd.count -= 1
-            row = self.dead[death]
-            if row < crowd.count:
-                crowd.count -= 1
-                crowd.agents[row] = crowd.agents[crowd.count]
-                crowd.actions[row] = crowd.actions[crowd.count]
-                self.model.copy(state_at(crowd.states, crowd.count), state_at(crowd.states, row))
-        self.deaths = 0
-
     @unchecked
     def _reflect(self) -> None:
         for index in range(self.group_count):
             self.learning.restart(NOBODY - index, self.step)
-            self.groups[index].mechanisms[0].reflect(self.model, self.learning)
+            self._group(index).mechanisms[0].reflect(self.model, self.learning)

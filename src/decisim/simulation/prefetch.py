@@ -4,6 +4,8 @@ On a large map each agent's cells are far from the last one's, and waiting for t
 several times the step itself.
 """
 
+import numpy as np
+
 from decisim.core import needs
 from decisim.core.crowd import Crowd
 from decisim.core.layer import Layer
@@ -37,7 +39,7 @@ class Prefetcher(Compiled):
     @unchecked
     def surroundings(self, crowd: Crowd, row: int) -> None:
         for index in range(self.count):
-            layer = self.grids[index]
+            layer = self.grids[np.uint64(index)]
             here = crowd.states[row, self.row_word] * layer.columns
             here += crowd.states[row, self.column_word]
             for down in (-layer.columns, 0, layer.columns):  # A prefetch off the map is harmless.

@@ -20,6 +20,8 @@ PAGE = 1024  # ticks held before Python collects them
 
 
 class Recorder(Compiled):
+    _state_keys = {"visits": "visits"}
+
     def __init__(self, model: Model, groups: list[Group], count_visits: bool) -> None:
         fields = list(model.space.fields)
         tracked = getattr(model, "tracked", ())
@@ -40,9 +42,9 @@ class Recorder(Compiled):
     @python_only
     def watch(self, model: Model) -> None:
         names = getattr(model, "indicators", ())
-        gauges = records(len(names), address=int, whole=bool)
-        gauges[:] = [(model.address_of(n), isinstance(getattr(model, n), int)) for n in names]
-        self.gauges = gauges
+        indicators = records(len(names), address=int, whole=bool)
+        indicators[:] = [(model.address_of(n), isinstance(getattr(model, n), int)) for n in names]
+        self.indicators = indicators
 
     @outlined
     @unchecked
@@ -57,8 +59,8 @@ class Recorder(Compiled):
                 self.field_sums[line, index, field] = self._field_sum(crowd, index, field)
             for trait in range(len(group.limits)):
                 self.trait_sums[line, index, trait] = _trait_sum(crowd, group, index, trait)
-        for index in range(len(self.gauges)):
-            address, whole = self.gauges[index].address, self.gauges[index].whole
+        for index in range(len(self.indicators)):
+            address, whole = self.indicators[index].address, self.indicators[index].whole
             self.readings[line, index] = word_at(address)[0] if whole else real_at(address)[0]
         if self.visits.size > 0:
             self._count_visits(crowd)

@@ -1,103 +1,121 @@
-"""Saves a learner with its run, so that it can act or go on learning in another process.
+"""Saves a live run, so that its mechanisms can act or go on in another process.
 
 The file is a NumPy `.npz` archive of plain arrays, with a JSON manifest. Loading runs no code from
 it, and imports only built-in models and mechanisms.
 """
 
+import enum
 import json
 import os
 import pkgutil
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import decisim
 from decisim.catalog import builtin
-from decisim.catalog.composition import Composition, GroupSpec
-from decisim.catalog.names import MechanismLike, ModelLike, as_mechanism, as_model
+from decisim.catalog.composition import Composition, CompositionLike, GroupSpec, as_composition
+from decisim.catalog.names import ModelLike, as_model
 from decisim.catalog.plain import plain
 from decisim.core.mechanism import Mechanism
-from decisim.core.model import Model, changed_numbers
+from decisim.core.model import Model
+from decisim.core.snapshot import Snapshot
+from decisim.core.spread import Spread
 from decisim.errors import DecisimError, InputError
 from decisim.files import atomic_write
-from decisim.mechanisms.learners.learner import Learner
-from decisim.native import Compiled
+from decisim.simulation.format1 import upgraded
 from decisim.simulation.simulation import Simulation
 
-FORMAT, VERSION = "decisim-learner", 1
+FORMAT, VERSION = "decisim-learner", 2
 # What a cut or altered archive raises, and then what a wrong manifest does.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError, tokenize.TokenError),
-    *(ValueError, LookupError, TypeError, AttributeError, SyntaxError),
+    *(ValueError, LookupError, TypeError, AttributeError, SyntaxError, OverflowError),
 )
-
-Place = tuple[str, Any, str]  # a key in the file, and the object and attribute that it fills
+_TABLES = {"model": builtin.MODELS, "mechanism": builtin.MECHANISMS}
 
 
 def save_learner(simulation: Simulation, path: str | os.PathLike[str]) -> Path:
-    """Write the learner of `simulation`, and all that the run needs to continue."""
-    mechanisms = simulation.mechanisms if isinstance(simulation, Simulation) else []
-    if not (len(mechanisms) == 1 and isinstance(mechanisms[0], Learner)):
+    """Write all that a run needs to continue, whatever its mechanisms.
+
+    Args:
+        simulation: The run. It is left as it is.
+        path: The file to write. An earlier one stays until the new one is complete.
+    """
+    if not isinstance(simulation, Simulation):
         raise InputError(
-            "save_learner needs a ds.Simulation with one learner, such as "
-            "ds.Simulation('mccall', 'aco')."
+            "save_learner needs a ds.Simulation, such as ds.Simulation('mccall', 'aco')."
         )
-    model, member = simulation.model, simulation.composition.groups[0]
-    values = {key: getattr(owner, name) for key, owner, name in _places(simulation)}
-    arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
-    if simulation.is_world:
-        pages = zip(*simulation.history._pages, strict=True)
-        arrays |= {f"history.{index}": np.concatenate(each) for index, each in enumerate(pages)}
+    model, composition = simulation.model, simulation.composition
+    arrays: dict[str, Any] = {}
+    numbers, assigned = {}, []
+    for section, snapshot in simulation.snapshots().items():
+        assigned += [f"{section}/{key}" for key in sorted(snapshot.assigned)]
+        for key, value in snapshot.values.items():
+            if isinstance(value, np.ndarray) and value.dtype != object:
+                arrays[f"{section}/{key}"] = np.asarray(value)
+            elif _is_json(value):
+                numbers[f"{section}/{key}"] = plain(value)
+            else:
+                raise InputError(
+                    f"`{key.rpartition('.')[2]}` holds a {type(value).__name__} that cannot be "
+                    "stored as plain data. Keep that memory in arrays, or pickle the run."
+                )
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "decisim": decisim.__version__,
         "seed": model._seed,
-        "label": member.label,
-        "model": _described(model, builtin.MODELS),
-        "mechanism": _described(member.mechanism, builtin.MECHANISMS),
+        "label": composition.label,
+        "options": dict(zip(("explain", "count_visits"), simulation._options[1:], strict=True)),
+        "model": _described(model, "model"),
+        "groups": [
+            {"label": group.label, "count": group.count} | _described(group.mechanism, "mechanism")
+            for group in composition.groups
+        ],
         "spaces": _spaces(model),
-        "numbers": {key: value for key, value in values.items() if key not in arrays},
-        "changed": changed_numbers(model, model._initial),
+        "numbers": numbers,
+        "assigned": assigned,
     }
+    manifest["options"]["debug"] = model.binding.interpreted  # type: ignore[index]
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), dtype=np.uint8)
-    return _write(Path(path), arrays)
-
-
-def _write(path: Path, arrays: Mapping[str, Any]) -> Path:
     try:
-        with atomic_write(path) as draft, draft.open("wb") as file:
+        with atomic_write(Path(path)) as draft, draft.open("wb") as file:
             np.savez_compressed(file, **arrays)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    return path
+    return Path(path)
 
 
 def load_learner(
     path: str | os.PathLike[str],
     *,
     model: ModelLike | None = None,
-    mechanism: MechanismLike | None = None,
+    mechanism: CompositionLike | None = None,
 ) -> Simulation:
-    """The saved run, at the step where it stopped. Its learner is `mechanisms[0]`.
+    """The saved run, at the step where it stopped.
 
-    Give `model` or `mechanism` if it is not built in. Parameters set on `model` replace the saved
-    ones, as in a shift.
+    Args:
+        path: A file from `save_learner`.
+        model: Needed if the model is not built in. Its parameters replace the saved ones, as in a
+            shift.
+        mechanism: Needed if the mechanism, or one in a mixed population, is not built in.
     """
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
             arrays = {key: saved[key] for key in saved.files}
-        manifest = json.loads(arrays["manifest"].tobytes())
-        if (manifest["format"], manifest["version"]) != (FORMAT, VERSION):
+        manifest = json.loads(arrays.pop("manifest").tobytes())
+        if (manifest["format"], manifest["version"]) == (FORMAT, 1):
+            manifest, arrays = upgraded(manifest, arrays)
+        elif (manifest["format"], manifest["version"]) != (FORMAT, VERSION):
             raise InputError(
                 f"{path} has version {manifest['version']} of the format, and this decisim reads "
-                f"version {VERSION}. Load it with decisim {manifest['decisim']}."
+                f"up to version {VERSION}. Load it with decisim {manifest['decisim']}."
             )
         return _resumed(manifest, arrays, model, mechanism)
     except DecisimError:
@@ -108,130 +126,131 @@ def load_learner(
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def _described(item: Model | Mechanism, table: Mapping[str, str]) -> dict[str, Any]:
-    given = {k: v.resolve() if isinstance(v, Path) else v for k, v in item.given().items()}
-    built_in = item.name in table and pkgutil.resolve_name(table[item.name]) is type(item)
-    return {"name": item.name, "built_in": built_in, "settings": plain(given)}
+def _is_json(value: Any, sequences: tuple[type, ...] = (list,)) -> bool:
+    if type(value) is dict:
+        return all(
+            isinstance(key, str) and _is_json(item, sequences) for key, item in value.items()
+        )
+    if isinstance(value, sequences):
+        return all(_is_json(item, sequences) for item in value)  # type: ignore[attr-defined]
+    is_plain = isinstance(value, int | float | str | np.number | np.bool_ | None)
+    return is_plain and not isinstance(value, enum.Enum)
+
+
+def _described(item: Model | Mechanism, kind: str) -> dict[str, Any]:
+    """Settings that are code or other objects are only named, and must be given again."""
+    table = _TABLES[kind]
+    found: dict[str, Any] = {"name": item.name, "settings": {}, "rules": {}, "objects": []}
+    for key, value in item.given().items():
+        if isinstance(value, Path | Spread):
+            found["settings"][key] = str(value.resolve() if isinstance(value, Path) else value)
+        elif _is_json(value, (list, tuple)):
+            found["settings"][key] = plain(value)
+        elif isinstance(value, Mechanism) and (rule := _described(value, "mechanism"))["built_in"]:
+            found["rules"][key] = rule
+        else:
+            found["objects"].append(key)
+    is_ours = item.name in table and pkgutil.resolve_name(table[item.name]) is type(item)
+    return found | {"built_in": is_ours and not found["objects"]}
+
+
+def _rebuilt(saved: Mapping[str, Any], kind: str, given: Any = None) -> Any:
+    """The saved model or mechanism, with its class and its objects taken from `given`."""
+    if given is None and not (saved["built_in"] and saved["name"] in _TABLES[kind]):
+        raise InputError(
+            f"The {kind} {saved['name']} is not built in, or has a setting that is not, and "
+            f"loading runs no code. Pass it: load_learner(path, {kind}=...)."
+        )
+    if given is None:
+        given = pkgutil.resolve_name(_TABLES[kind][saved["name"]])()
+    if kind == "mechanism" and given.name != saved["name"]:
+        raise InputError(f"This file holds {saved['name']}, not {given.name}.")
+    if missing := set(saved["objects"]) - given.given().keys():
+        raise InputError(f"The file does not hold `{min(missing)}` of {given.name}. Set it again.")
+    # A file may have moved since.
+    objects = {
+        k: v for k, v in given.given().items() if k in saved["objects"] or isinstance(v, Path)
+    }
+    rules = {key: _rebuilt(rule, "mechanism") for key, rule in saved["rules"].items()}
+    return type(given)(**saved["settings"] | rules | objects)
 
 
 def _spaces(model: Model) -> list[Any]:
-    return [repr(model.space.fields), plain(model.labels()), int(model.observations)]
-
-
-def _named(kind: str, saved: Mapping[str, Any], given: Any, table: Mapping[str, str]) -> Any:
-    if given is None and not (saved["built_in"] and saved["name"] in table):
-        raise InputError(
-            f"The {kind} {saved['name']} is not built in, and loading runs no code. "
-            f"Pass it: load_learner(path, {kind}=...)."
-        )
-    return saved["name"] if given is None else given
+    fields = {name: list(vars(field).values()) for name, field in model.space.fields.items()}
+    return [plain(list(fields.items())), plain(model.labels()), int(model.observations)]
 
 
 def _resumed(
     manifest: Mapping[str, Any], arrays: Mapping[str, Any], model: Any, mechanism: Any
 ) -> Simulation:
-    world = as_model(_named("model", manifest["model"], model, builtin.MODELS))
-    mechanism = as_mechanism(
-        _named("mechanism", manifest["mechanism"], mechanism, builtin.MECHANISMS)
+    given = None if model is None else as_model(model)
+    world, groups = _rebuilt(manifest["model"], "model", given), manifest["groups"]
+    passed = (
+        [None] * len(groups)
+        if mechanism is None
+        else [group.mechanism for group in as_composition(mechanism).groups]
     )
-    if mechanism.name != manifest["mechanism"]["name"] or not isinstance(mechanism, Learner):
-        raise InputError(f"This file holds {manifest['mechanism']['name']}, not {mechanism.name}.")
-    changes = world.given()
-    mechanism = type(mechanism)(**manifest["mechanism"]["settings"])
-    composition = Composition(manifest["label"], (GroupSpec(manifest["label"], mechanism),))
-    world = type(world)(**manifest["model"]["settings"] | changes)
-    simulation = Simulation(world, composition, seed=manifest["seed"])
-    if _spaces(simulation.model) != manifest["spaces"]:
+    if len(passed) != len(groups):
+        raise InputError(f"This file holds {manifest['label']}. Give a mechanism for each group.")
+    specs = tuple(
+        GroupSpec(saved["label"], _rebuilt(saved, "mechanism", each), saved["count"])
+        for saved, each in zip(groups, passed, strict=True)
+    )
+    changes = {
+        key: value
+        for key, value in (given.given() if given else {}).items()
+        if key not in manifest["model"]["objects"] and value != world.settings()[key]
+    }
+    if (
+        _spaces(world.replace(world.fixed_over([]) | changes).prepare(manifest["seed"]))
+        != manifest["spaces"]
+    ):
         raise InputError(f"{world.name} has other states or actions than the learner was saved in.")
+    options: Any = {
+        name: bool(manifest["options"][name]) for name in ("explain", "count_visits", "debug")
+    }
+    simulation = Simulation(
+        world, Composition(manifest["label"], specs), seed=manifest["seed"], **options
+    )
 
-    values = {**manifest["numbers"], **arrays}
-    for key, owner, name in _places(simulation):
-        setattr(owner, name, _fitted(key, values[key], getattr(owner, name)))
-    for name in simulation.model._initial.keys() - Model._header() - changes.keys():
-        if name in manifest["changed"]:
-            setattr(simulation.model, name, manifest["changed"][name])
-    if simulation.is_world:
-        page = simulation.history._pages[0]
-        page[:] = [_fitted("history", arrays[f"history.{i}"], old) for i, old in enumerate(page)]
+    snapshots = simulation.snapshots()
+    fresh = snapshots["run"].values
+    snapshots = {section: Snapshot() for section in snapshots}
+    for path, value in {**manifest["numbers"], **arrays}.items():
+        section, _, key = path.partition("/")
+        snapshots[section].values[key] = value
+        if path in manifest["assigned"]:
+            snapshots[section].assigned.add(key)
+    if not simulation.model.replayable:  # An outside simulator's state is lost: start new episodes.
+        snapshots["run"].values |= {
+            k: v for k, v in fresh.items() if k.startswith(("agents.", "current_"))
+        }
+    simulation._restore(snapshots)
     _check_population(simulation)
     if changes:
-        simulation.shift({})
+        simulation.shift(changes)
     return simulation
-
-
-def _places(simulation: Simulation) -> Iterator[Place]:
-    """All that a run changes. Random streams need no place: they follow from seed and step."""
-    loop, model = simulation._loop, simulation.model
-    owners = [
-        ("loop", loop, "step agent_steps next_id first last episodes returns"),
-        ("group", loop.groups[0], "count reward slots_used free_count free_slots traits limits"),
-        ("lens", model.lens, "now"),
-    ]
-    if model.replayable:  # An outside simulator's state is lost, so its episodes start anew.
-        owners += [("loop", loop, "lives"), ("crowd", loop.crowd, "count states actions agents")]
-    for key, owner, names in owners:
-        yield from ((f"{key}.{name}", owner, name) for name in names.split())
-    for key, layer in model.layers().items():
-        yield f"layer.{key}", _Levels(layer), "base"
-    yield from _fields("learner", simulation.mechanisms[0], set())
-
-
-class _Levels:
-    """A layer's levels without its capacities, which come from the model."""
-
-    def __init__(self, layer: Any) -> None:
-        self._cells: NDArray[Any] = layer.cells
-
-    @property
-    def base(self) -> NDArray[np.float64]:
-        return self._cells["base"]
-
-    @base.setter
-    def base(self, values: NDArray[np.float64]) -> None:
-        self._cells["base"] = values
-
-
-def _fields(key: str, part: Compiled, seen: set[int]) -> Iterator[Place]:
-    """Every number and array that compiled code sees in a part, and in its parts."""
-    seen.add(id(part))
-    for name in part._numba_type_.fields:
-        value = None if name[0] == "_" else getattr(part, name)
-        if isinstance(value, int | float | np.ndarray):
-            yield f"{key}.{name}", part, name
-        for index, inner in enumerate(value if isinstance(value, list) else [value]):
-            if isinstance(inner, Compiled) and not (isinstance(inner, Model) or id(inner) in seen):
-                yield from _fields(f"{key}.{name}{index or ''}", inner, seen)
-
-
-def _fitted(key: str, saved: Any, fresh: Any) -> Any:
-    """`saved` with the type of `fresh`."""
-    if not isinstance(fresh, np.ndarray):
-        return saved
-    if (saved.ndim, saved.dtype.names) != (fresh.ndim, fresh.dtype.names):
-        raise ValueError(f"{key} has the wrong layout")
-    if saved.shape == fresh.shape and fresh.flags.writeable:
-        fresh[...] = saved  # In place, since two parts may share the array.
-        return fresh
-    return saved.astype(fresh.dtype)
 
 
 def _check_population(simulation: Simulation) -> None:
     """The loop trusts these numbers as indices."""
     loop, model = simulation._loop, simulation.model
-    crowd, group = loop.crowd, loop.groups[0]
+    crowd = loop.crowd
     agents, rows = crowd.agents[: crowd.count], len(crowd.agents)
-    slots = np.concatenate([agents["slot"], group.free_slots[: group.free_count]])
     fits = (
-        0 <= crowd.count == group.count <= rows == len(crowd.actions)
+        0 <= crowd.count == sum(group.count for group in loop.groups) <= rows == len(crowd.actions)
         and crowd.states.shape == (rows, len(model.space.fields))
-        and 0 <= group.free_count == group.slots_used - group.count
-        and group.slots_used <= len(group.free_slots) <= len(group.traits)
-        and group.traits.shape[1] == len(group.limits) == len(group.spreads)
-        and np.array_equal(np.sort(slots), np.arange(group.slots_used))
-        and not agents["group"].any()
         and not any(map(model.space.fault, crowd.states[: crowd.count]))
-        and (loop.first == 0 if simulation.is_world else 0 <= loop.last <= crowd.count > 0)
-        and (simulation.is_world or len(loop.lives) >= rows)
+        and loop.is_consistent()
     )
+    for index, group in enumerate(loop.groups):
+        used = agents["slot"][agents["group"] == index]
+        slots = np.concatenate([used, group.free_slots[: group.free_count]])
+        fits = fits and (
+            0 <= group.free_count == group.slots_used - group.count
+            and group.slots_used <= len(group.free_slots) <= len(group.traits)
+            and group.traits.shape[1] == len(group.spreads)
+            and np.array_equal(np.sort(slots), np.arange(group.slots_used))
+        )
     if not fits:
         raise ValueError("its agents do not add up")

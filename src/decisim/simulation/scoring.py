@@ -17,7 +17,6 @@ from decisim.exact.optimum import TOLERANCE, Optimum
 from decisim.exact.remembered import optimum_of
 from decisim.exact.solution import state_columns
 from decisim.exact.tables import Floats, NotSolvable, obstacle
-from decisim.mechanisms.rational import Rational
 from decisim.native import explained
 from decisim.native.compiler import compile_clock
 from decisim.simulation.simulation import Simulation
@@ -35,55 +34,56 @@ class Scorekeeper:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._judge = _Judge(simulation.model, simulation.mechanisms[0])
+        self._scorer = _Scorer(simulation)
 
     def now(self) -> Scores:
         """The scores that are cheap enough to follow along the learning curve."""
-        judge = self._current()
-        return judge.scores() if judge.follows else {}
+        scorer = self._current()
+        return scorer.scores() if scorer.follows else {}
 
     def final(self) -> Scores:
         """The scores that are worked out only at the end."""
-        judge = self._current()
-        return {} if judge.follows else judge.scores()
+        scorer = self._current()
+        return {} if scorer.follows else scorer.scores()
 
     def policy_columns(self) -> dict[str, NDArray[Any]]:
         """The final policy beside the optimal one: a line for each state and legal action."""
-        judge = self._current()
-        optimum = judge.optimum
+        scorer = self._current()
+        optimum = scorer.optimum
         if optimum is None or optimum.tables.pairs > MAX_POLICY_ROWS:
             return {}
-        if (policy := judge.policy()) is None:
+        if (policy := scorer.policy()) is None:
             return {}
         tables = optimum.tables
         columns = {
-            name: each[tables.pair_state] for name, each in state_columns(judge.model).items()
+            name: each[tables.pair_state] for name, each in state_columns(scorer.model).items()
         }
         return columns | {
-            "action": np.array(judge.model.labels())[tables.pair_action],
+            "action": np.array(scorer.model.labels())[tables.pair_action],
             "probability": policy.take(tables.pair_cell),
             "optimal": optimum.is_optimal(),
             "optimal_value": optimum.pair_values(),
         }
 
-    def _current(self) -> "_Judge":
-        if self._judge.model is not self._simulation.model:
-            self._judge = _Judge(self._simulation.model, self._simulation.mechanisms[0])
-        return self._judge
+    def _current(self) -> "_Scorer":
+        if self._scorer.model is not self._simulation.model:
+            self._scorer = _Scorer(self._simulation)
+        return self._scorer
 
 
-class _Judge:
+class _Scorer:
     """Scores one mechanism for as long as the model stays the same."""
 
-    def __init__(self, model: Model, mechanism: Mechanism) -> None:
-        self.model, self.mechanism = model, mechanism
+    def __init__(self, simulation: Simulation) -> None:
+        model, mechanism = self.model, self.mechanism = simulation.model, simulation.mechanisms[0]
+        self._copy = simulation._groups[0].copy_of_mechanism  # to ask without leaving a trace
         self.optimum = _optimum_if_any(model)
         kind = type(mechanism)
         self._has_table = kind.policy is not Mechanism.policy
         self._learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
-        # Asking any other mechanism for decisions could leave a trace in the rest of the run.
-        harmless = self._has_table or isinstance(mechanism, Rule) or mechanism.splits
-        self.follows = harmless and model.space.size * model.action_count <= MAX_FOLLOWED_PAIRS
+        # Any other mechanism may change as it decides, so it is asked only at the end.
+        steady = self._has_table or isinstance(mechanism, Rule) or mechanism.splits
+        self.follows = steady and model.space.size * model.action_count <= MAX_FOLLOWED_PAIRS
         self._solver = FixedPoints()
         self._policy: Floats | None = None
         self._scores: Scores | None = None
@@ -93,7 +93,9 @@ class _Judge:
         model, mechanism = self.model, self.mechanism
         if not self._has_table:
             return (
-                behaviour.listed_policy(model, mechanism) if isinstance(mechanism, Rule) else None
+                behaviour.listed_policy(model, self._copy())
+                if isinstance(mechanism, Rule)
+                else None
             )
         with explained():
             return mechanism.policy(model)
@@ -111,9 +113,7 @@ class _Judge:
 
     def _exact(self, optimum: Optimum, policy: Floats) -> Scores:
         tables = optimum.tables
-        if isinstance(self.mechanism, Rational):  # Its plan may change from step to step.
-            value = self.mechanism.value()
-        else:
+        if (value := self.mechanism.plan_value()) is None:
             try:
                 weights = pair_weights(tables, policy)
             except InputError as error:
@@ -131,7 +131,7 @@ class _Judge:
             return {}
         chance = Chance(self.model._seed, _SCORING_STREAM)
         with compile_clock.running():  # These decisions are no part of the run's own time.
-            regret = behaviour.sampled_regret(self.model, self.mechanism, optimum, chance)
+            regret = behaviour.sampled_regret(self.model, self._copy(), optimum, chance)
         if regret is None:
             return {}
         value = optimum.value - regret.mean

@@ -1,36 +1,37 @@
 """`Simulation`: one run that can be stepped, inspected and changed as it goes."""
 
 import contextlib
-import dataclasses
+import copy
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.catalog.composition import Composition, CompositionLike, as_composition
-from decisim.catalog.names import ModelLike, as_model
+from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Task
-from decisim.core.world import MAX_AGENTS, World
+from decisim.core.model import Model, building
+from decisim.core.snapshot import Snapshot, restore, snapshot
+from decisim.core.world import World
 from decisim.errors import InputError, RunError
 from decisim.native import explained
 from decisim.native.faults import at_line
+from decisim.simulation.episode_loop import EpisodeLoop
 from decisim.simulation.group import Group
 from decisim.simulation.history import History
-from decisim.simulation.loop import NOBODY, Loop
-from decisim.simulation.recorder import PAGE, Recorder
+from decisim.simulation.loop import NOBODY
+from decisim.simulation.recorder import Recorder
 from decisim.simulation.streams import run_seed
+from decisim.simulation.world_loop import WorldLoop
 
 if TYPE_CHECKING:
     import polars as pl
 
-# How many transitions a mechanism must have room for, before compiled code next returns.
-_TRANSITIONS_AT_A_TIME = 32_768
-_SPARE_ROWS = 64
-_AMPLE = 32
+HISTORY_TABLES = ("totals", "field_sums", "trait_sums", "indicators")
 _EFFORT_WORTH_SHARING = 4000  # simulations a tick; less takes no longer than waking a thread
 
 
@@ -39,13 +40,21 @@ class Stopped(RunError):
 
 
 class Simulation:
-    """A model and a mechanism, or a mixed population, at step 0.
+    """One live run, at step 0. It can be copied with `copy.deepcopy`, and pickled.
 
-    `lanes` is the number of threads that may share a tick's planning; it never changes results.
-    With `explain`, planners keep the reasons for their last decisions, on one lane. With `debug`,
-    the model and the rules run as plain Python.
+    Args:
+        model: A built-in name, "file.py:Name", a class or an instance.
+        mechanism: Likewise, or a function, or a mixed population.
+        seed: Decides all random draws.
+        lanes: How many threads may share a tick's planning. It never changes results.
+        explain: Whether planners keep the reasons for their last decisions, for `why`.
+        count_visits: Whether to count how often each cell holds an agent, for `visits`.
+        debug: Whether to run the model and the rules as plain Python.
+        stop: An array of one number. Another thread sets it to 1 to make `advance` raise.
+        **parameters: Parameters of the model.
     """
 
+    @takes_parameters
     def __init__(
         self,
         model: ModelLike,
@@ -61,27 +70,65 @@ class Simulation:
         **parameters: Any,
     ) -> None:
         self.composition: Composition = as_composition(mechanism)
-        seed = run_seed(seed, 0)
-        self.model = self.composition.applied_to(as_model(model, parameters)).build(seed, debug)
-        self.is_world = isinstance(self.model, World)
-        self._stop = np.zeros(1, dtype=np.int64) if stop is None else stop
-        mechanisms = [member.mechanism.suited_to(self.model) for member in self.composition.groups]
-        counts = self.composition.counts(self.model, mechanisms)
-        self._tasks = [
-            Task(self.model, count, seed, index, explain) for index, count in enumerate(counts)
-        ]
-        lanes = lanes if self.is_world and not (explain or self.model.binding.interpreted) else 1
-        self._groups = [
-            Group(m, task, lanes) for m, task in zip(mechanisms, self._tasks, strict=True)
-        ]
-        recorder = Recorder(self.model, self._groups, count_visits)
-        self._loop = Loop(self.model, self._groups, recorder, seed, self._stop)
-        self._loop.pack(self.model.binding)
-        self.history = History(self.model, self.composition.names(), self._groups)
-        self._reserve(counts, 1)
+        self._options = lanes, explain, count_visits
+        chosen = self.composition.applied_to(as_model(model, parameters))
+        with building(chosen, *(group.mechanism for group in self.composition.groups)):
+            counts = self._assemble(chosen.build(run_seed(seed, 0), debug), stop)
         with self._explained():
             self._loop.found(np.array(counts, dtype=np.int64))
-        self.history.collect(recorder)
+        self.history.collect(self._loop.recorder)
+
+    def _assemble(self, model: Model, stop: NDArray[np.int64] | None = None) -> list[int]:
+        """Build all but the agents, and return how many founders each group has."""
+        self.model, self.is_world = model, isinstance(model, World)
+        self._stop = np.zeros(1, dtype=np.int64) if stop is None else stop
+        lanes, explain, count_visits = self._options
+        lanes = lanes if self.is_world and not (explain or model.binding.interpreted) else 1
+        mechanisms = [group.mechanism.suited_to(model) for group in self.composition.groups]
+        counts = self.composition.counts(model, mechanisms)
+        self._groups = [
+            Group(mechanism, Task(model, count, model._seed, index, explain), lanes)
+            for index, (mechanism, count) in enumerate(zip(mechanisms, counts, strict=True))
+        ]
+        recorder = Recorder(model, self._groups, count_visits)
+        loop = WorldLoop if self.is_world else EpisodeLoop
+        self._loop = loop(model, self._groups, recorder, model._seed, self._stop).pack(
+            model.binding
+        )
+        self.history = History(model, self.composition.names(), self._groups)
+        self._loop.reserve(counts, 1)
+        return counts
+
+    def snapshots(self) -> dict[str, Snapshot]:
+        """All that the run has changed. Random streams follow from the seed and the step."""
+        pages = [np.concatenate(each) for each in zip(*self.history._pages, strict=True)]
+        return {
+            "run": snapshot(self._loop),
+            "model": snapshot(self.model),
+            "history": Snapshot(dict(zip(HISTORY_TABLES, pages, strict=False))),
+        } | {f"mechanism{n}": each._snapshot() for n, each in enumerate(self.mechanisms)}
+
+    def _restore(self, snapshots: Mapping[str, Snapshot]) -> None:
+        restore(self._loop, snapshots["run"])
+        restore(self.model, snapshots["model"])
+        for number, mechanism in enumerate(self.mechanisms):
+            restore(mechanism, snapshots[f"mechanism{number}"])
+        if tables := snapshots["history"].values:
+            self.history._pages = [[tables[name] for name in HISTORY_TABLES]]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        if not self.model.replayable:
+            raise InputError(f"{self.model.name} runs outside decisim, so it cannot be copied.")
+        snapshots = self.snapshots() | {"model": None}  # The model travels whole.
+        return self.composition, self._options, self.model, snapshots
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.composition, self._options, model, snapshots = state
+        self._assemble(model)
+        self._restore(snapshots | {"model": snapshot(model)})
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def __repr__(self) -> str:
         label = self.composition.label
@@ -111,7 +158,11 @@ class Simulation:
         return [group.mechanisms[0] for group in self._groups]
 
     def advance(self, steps: int = 1) -> None:
-        """Make exactly `steps` more ticks."""
+        """Make exactly `steps` more ticks.
+
+        Args:
+            steps: How many.
+        """
         loop, until = self._loop, self.step + steps
         with contextlib.ExitStack() as stack:
             pool = stack.enter_context(ThreadPoolExecutor(loop.lanes)) if loop.lanes > 1 else None
@@ -119,7 +170,7 @@ class Simulation:
                 counts = [group.count for group in self._groups]
                 # With lanes, look often at whether a tick has become worth sharing.
                 ticks = min(until - loop.step, 1 + loop.step // 8 if pool else until)
-                ticks, transitions = self._reserve(counts, ticks)
+                ticks, transitions = loop.reserve(counts, ticks)
                 with self._explained():
                     if pool and self._last_effort() >= _EFFORT_WORTH_SHARING:
                         self._tick_on(pool)
@@ -144,24 +195,6 @@ class Simulation:
             lane.result()
         self._loop.close_tick()
 
-    def _reserve(self, counts: list[int], ticks: int) -> tuple[int, int]:
-        """Make room for some of the next `ticks`. Returns how many, and how many transitions."""
-        total, growth = sum(counts), self._loop.growth
-        if total > MAX_AGENTS:
-            raise RunError(f"The population has passed the limit of {MAX_AGENTS:,} agents.")
-        # Each return to Python takes the GIL from other runs. Room is dear only for learners.
-        ample = 1 if any(group.learns for group in self._groups) else _AMPLE
-        spare = ample * _SPARE_ROWS if growth > 1 else 0
-        acting = growth * total + spare if self.is_world else 1
-        transitions = max(total, min(ample * _TRANSITIONS_AT_A_TIME, ticks * acting))
-        ticks = min(
-            ticks, min(PAGE, transitions // max(1, total)) if self.is_world else transitions
-        )
-        self._loop.reserve(growth * total + spare)
-        for group, count in zip(self._groups, counts, strict=True):
-            group.reserve(growth * count + spare, ticks, transitions)
-        return ticks, transitions
-
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -177,7 +210,7 @@ class Simulation:
         return code
 
     def _fault(self) -> RunError | None:
-        """The full story of a fault that the loop itself noticed."""
+        """The message for a fault that the loop itself noticed."""
         loop, crowd = self._loop, self._loop.crowd
         if (row := loop.faulty_state) != NOBODY:
             hook = "step" if crowd.agents[row].age or self.step else "start"
@@ -196,18 +229,24 @@ class Simulation:
             )
         else:
             return None
-        code = culprit.__code__
+        code = getattr(culprit, "__func__", culprit).__code__
         return RunError(
             at_line(code.co_filename, code.co_firstlineno, f"at step {self.step}, {problem}.")
         )
 
     def shift(self, changes: Mapping[str, Any]) -> None:
-        """Change parameters of the model from the next step on."""
-        self.model = self.model.shifted(changes)
-        self._loop.run_on(self.model)
-        self._tasks = [dataclasses.replace(task, model=self.model) for task in self._tasks]
-        for group, task in zip(self._groups, self._tasks, strict=True):
-            group.install([mechanism.shifted(task) for mechanism in group.mechanisms])
+        """Change parameters of the model from the next step on. If it is refused, nothing changes.
+
+        Args:
+            changes: The new value of each parameter, by name.
+        """
+        with building(self.model, *self.mechanisms):
+            model = self.model.prepare_shift(changes)._compile(self.model.binding.interpreted)
+            shifted = [group.shifted_mechanisms(model) for group in self._groups]
+        self.model = model
+        self._loop.run_on(model)
+        for group, mechanisms in zip(self._groups, shifted, strict=True):
+            group.install(model, mechanisms)
 
     def agent_columns(self) -> dict[str, NDArray[Any]]:
         """A snapshot of every living agent: who it is, its state, and its last action."""
@@ -234,6 +273,7 @@ class Simulation:
         return {name: values[by_id] for name, values in columns.items()}
 
     def agents(self) -> "pl.DataFrame":
+        """A table of the living agents."""
         import polars as pl
 
         return pl.DataFrame(self.agent_columns())
@@ -257,15 +297,24 @@ class Simulation:
         return int(rows[0])
 
     def set_state(self, agent: int, /, **fields: float) -> None:
-        """Overwrite some of an agent's state."""
+        """Overwrite some of an agent's state.
+
+        Args:
+            agent: Its number in `agents()`.
+            **fields: The new value of each field.
+        """
         words = self._loop.crowd.states[self._row_of(agent)]
         words[:] = self.model.space.with_fields(words, fields)
 
     def why(self, agent: int) -> "pl.DataFrame":
-        """The reasons for an agent's last decision: for a planner, visits and value by action."""
+        """The reasons for an agent's last decision: for a planner, visits and value by action.
+
+        Args:
+            agent: Its number in `agents()`.
+        """
         import polars as pl
 
-        if not self._tasks[0].explain:
+        if not self._options[1]:
             raise InputError("Reasons are kept only by Simulation(..., explain=True).")
         who = self._loop.crowd.agents[self._row_of(agent)]
         mechanism = self.mechanisms[who.group]

@@ -13,10 +13,12 @@ from typing import Any, Self
 
 import cloudpickle
 
-from decisim.batch.fingerprint import Fingerprints, is_library, package_digest
 from decisim.batch.job import Job
+from decisim.batch.provenance import package_digest
 from decisim.core.settings import Settings
 from decisim.errors import InputError
+from decisim.native.digest import Digests
+from decisim.native.origin import is_library_module
 
 MAX_BYTES = 1_000_000_000
 # What GDAL reads beside a raster: headers, projections, world files, masks and nodata values.
@@ -33,7 +35,7 @@ class Payload:
 
     @classmethod
     def pack(cls, cells: Sequence[Job]) -> Self:
-        reached = Fingerprints()
+        reached = Digests()
         for cell in cells:
             reached.of(
                 (cell.model, cell.shifts, [each.mechanism for each in cell.composition.groups])
@@ -82,12 +84,14 @@ def _with_sidecars(file: Path) -> list[Path]:
 
 
 @contextlib.contextmanager
-def _by_value(reached: Fingerprints) -> Iterator[None]:
+def _by_value(reached: Digests) -> Iterator[None]:
     """Send the user's classes and functions themselves, since a worker cannot import them."""
     for cls in reached.classes:
         if issubclass(cls, Settings):  # Annotations in text can be resolved only on this side.
             cls.__annotations__ = inspect.get_annotations(cls, eval_str=True)
-    names = {name for name in reached.modules if name in sys.modules and not is_library(name)}
+    names = {
+        name for name in reached.modules if name in sys.modules and not is_library_module(name)
+    }
     with contextlib.ExitStack() as stack:
         for name in names - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])

@@ -1,4 +1,4 @@
-"""How far a colony's beliefs and policies lie from the truth. Learners never see any of it."""
+"""How far a colony's beliefs and policies are from the exact ones. Learners never see any of it."""
 
 from typing import Any
 

@@ -9,7 +9,6 @@ from decisim.core.chance import Chance
 from decisim.core.mechanism import Task
 from decisim.core.model import Model
 from decisim.core.settings import setting
-from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.mechanisms.learners import accuracy
 from decisim.mechanisms.learners.exploration import Optimistic, with_cautious_guesses
@@ -26,6 +25,7 @@ class ACO(PheromoneLearner):
     """Ants pool their steps in a memory that evaporates, and plan with it."""
 
     name = "aco"
+    _state_keys = {"rounds": "rounds", "society": "society", "sweeps": "sweeper"}
     personal: ClassVar[tuple[str, ...]] = (*PheromoneLearner.personal, "optimism")
     personal_with_table: ClassVar[tuple[str, ...]] = (
         *PheromoneLearner.personal_with_table,
@@ -71,7 +71,7 @@ class ACO(PheromoneLearner):
     def refusal(self, model: Model) -> str | None:
         try:
             action_place(self.lie_about, model)
-            self._check_headcount(model.agents if isinstance(model, World) else self.ants)
+            self._check_headcount(self.founders(model))
         except InputError as error:
             return str(error)
         return super().refusal(model)
@@ -98,8 +98,9 @@ class ACO(PheromoneLearner):
         super().setup(task)
         self.society = Society(self, task.model)
         self.rounds = 0  # in each of which every ant has made a step
-        self.scribes = agent_records(self.channels)  # They plan for the channels' shared tables.
-        self.scribes["table"] = self.scribes["memory"] = range(self.channels)
+        # Records through which each channel's shared table is planned.
+        self.channel_agents = agent_records(self.channels)
+        self.channel_agents["table"] = self.channel_agents["memory"] = range(self.channels)
         for name in ("hearing", "liar_channel", "lie_about", "lies_until"):
             setattr(self, name, None)  # Their types vary, and each mix would be compiled anew.
 
@@ -122,9 +123,9 @@ class ACO(PheromoneLearner):
         self.society.reserve(agents, 0 if self.own_memory else reports)
         self.sweeper.reserve(self.owners(agents)[0])
 
-    def admit(self, agent: Any, parent: int) -> None:
+    def assign_memory(self, agent: Any, parent: int) -> None:
         channel = self.society.join(agent.number, parent)
-        self.pass_on_memory(agent, parent)
+        PheromoneLearner.assign_memory(self, agent, parent)
         agent.memory = agent.number if self.own_memory else channel
         agent.table = agent.number if self.own_table else channel
         if self.own_table or parent < 0:
@@ -167,7 +168,7 @@ class ACO(PheromoneLearner):
             self.memory.evaporate(channel)
             steps = self.society.deliver(self.memory, channel, self.now)
             if not self.own_table:
-                self._plan(self.scribes[channel], steps, True, chance)
+                self._plan(self.channel_agents[channel], steps, True, chance)
         self.society.delivered, self.society.filed = self.society.filed, 0
 
     def _plan(self, agent: Any, steps: int, news: bool, chance: Chance) -> None:

@@ -23,6 +23,8 @@ class PublishedMemory(PheromoneMemory):
     Where episodes end, the author's table has a final state beside each state, so those count too.
     """
 
+    _state_keys = {"outcomes": "outcomes", "untried_reward": "untried_reward"}
+
     def __init__(self, model: Model, trust: float, evaporation: float, curiosity: float) -> None:
         super().__init__(model.observations, model.action_count, trust, evaporation, True)
         self.curiosity = curiosity
@@ -92,6 +94,7 @@ class ACO2023(PheromoneLearner):
     """The published algorithm, which reads "not visited lately" as "worth nothing"."""
 
     name = "aco-2023"
+    _state_keys = {"steps_in_generation": "steps"}
     needs = (needs.OBSERVATIONS, needs.EPISODES)
     backup: ClassVar[Literal["sampled"]] = "sampled"  # type: ignore[misc]
 

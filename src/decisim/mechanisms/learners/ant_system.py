@@ -23,6 +23,15 @@ class AntSystem(Learner):
     """Ants follow trails, and the ants with the better episodes strengthen theirs."""
 
     name = "ant-system"
+    _state_keys = {
+        "heuristics": "heuristics",
+        "last_used": "walked_in",
+        "path": "path",
+        "path_length": "path_length",
+        "returns": "returns",
+        "episodes": "episodes",
+        "weight": "weight",
+    }
     needs = (needs.OBSERVATIONS, needs.EPISODES)
     memory_bytes: ClassVar[int] = 16
 
@@ -62,7 +71,7 @@ class AntSystem(Learner):
         super().reserve(agents, ticks, transitions)
         self.path = resized(self.path, self.path_length + transitions)
 
-    def notice(self, model: Model, state: State, seen: int) -> None:
+    def look_at(self, model: Model, state: State, seen: int) -> None:
         """The heuristic is the model's `appeal` where that is positive for every legal action."""
         positive = True
         for place in range(self.legal.count(seen) * self.has_heuristic):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core.alias import alias_columns, fill_aliases
 from decisim.core.chance import Chance
 from decisim.native import Compiled, outlined, python_only, records, resized
 
@@ -19,6 +20,16 @@ class Counts(Compiled):
     `owner` numbers the memories: one for all, one a channel or one an agent. The successor
     `observations` is the end of an episode.
     """
+
+    _state_keys = {
+        "pairs": "pairs",
+        "successors": "successors",
+        "visited": "visited",
+        "tried": "tried",
+        "listed": "listed",
+        "tried_counts": "tried_counts",
+        "sizes": "sizes",
+    }
 
     def __init__(self, observations: int, actions: int) -> None:
         shape = 0, observations, actions
@@ -216,9 +227,11 @@ class DrawnCounts(Counts):
     Each pair has Walker's alias table: a column for each successor, which it shares with one other.
     """
 
+    _state_keys = {"aliases": "columns"}
+
     def __init__(self, observations: int, actions: int) -> None:
         super().__init__(observations, actions)
-        self.columns = records((0, 0), share=float, own=np.int32, other=np.int32)
+        self.columns = alias_columns((0, 0))
 
     def reserve(self, owners: int, additions: int) -> None:
         super().reserve(owners, additions)
@@ -236,22 +249,8 @@ class DrawnCounts(Counts):
     @outlined
     def changed(self, owner: int, seen: int, action: int) -> None:
         pair, columns = self.pair(owner, seen, action), self.columns[owner]
-        tall, end, scale = (
-            int(np.int64(pair.first)),
-            pair.first + pair.count,
-            pair.count / pair.visits,
-        )
-        for place in range(pair.first, end):
+        scale = pair.count / pair.visits
+        for place in self.places(owner, seen, action):
             successor, column = self.successor(owner, place), columns[place]
             column.share, column.own = successor.weight * scale, successor.seen
-            column.other = successor.seen
-        for place in range(pair.first, end):
-            short = place
-            while short <= place and columns[short].share < 1:
-                while tall < end and columns[tall].share < 1:
-                    tall += 1
-                if tall == end:  # What is left over is rounding.
-                    return
-                columns[short].other = columns[tall].own
-                columns[tall].share -= 1 - columns[short].share
-                short = tall
+        fill_aliases(columns[pair.first : pair.first + pair.count], False)

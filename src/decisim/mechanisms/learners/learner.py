@@ -1,6 +1,6 @@
 """`Learner`: a mechanism that knows a model only by what it observes and is paid."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,13 @@ class Learner(Mechanism):
     personal_with_table: ClassVar[tuple[str, ...]] = ("patience", "forgetting")
     # What one memory takes for each observation and action.
     memory_bytes: ClassVar[int] = 0
+    _state_keys = {
+        "agents": "agents",
+        "step": "now",
+        "legal": "legal",
+        "values": "values",
+        "explorer": "explorer",
+    }
 
     learning_rate: float = setting(0.1, "Share of an error that is corrected (α)", gt=0, le=1)
     exploration: float = setting(0.1, "Chance of a random legal action (ε)", ge=0, le=1)
@@ -72,39 +79,81 @@ class Learner(Mechanism):
     # What a learner defines.
 
     def choose(self, agent: Any, seen: int, chance: Chance) -> int:
-        """The action to try."""
+        """The action to try.
+
+        Args:
+            agent: Its record, with its `number`, `table` and `memory`.
+            seen: The observation.
+            chance: The source of all random draws.
+        """
         return int(self.explorer.choose(agent, seen, chance))
 
     def update(
         self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance
     ) -> None:
-        """Learn from one real step. `after` is `self.end` if it finished the episode or life."""
+        """Learn from one real step.
+
+        Args:
+            agent: Its record, with its `number`, `table` and `memory`.
+            seen: The observation before the step.
+            action: The action's place in the model's list.
+            reward: What the step paid.
+            after: The next observation, or `self.end` if the step finished the episode or life.
+            chance: The source of all random draws.
+        """
         raise NotImplementedError
 
     def end_episode(self, agent: Any, chance: Chance) -> None:
-        """Follows the last `update` of an episode, also of one that is cut short."""
+        """Follows the last `update` of an episode, also of one that is cut short.
+
+        Args:
+            agent: Its record, with its `number`, `table` and `memory`.
+            chance: The source of all random draws.
+        """
 
     def admit(self, agent: Any, parent: int) -> None:
-        """Give a new agent any private knowledge besides its table. A founder's parent is −1."""
+        """Give a new agent any more knowledge, once its table and memory are ready.
 
-    def notice(self, model: Model, state: State, seen: int) -> None:
+        Args:
+            agent: Its record, with its `number`, `table` and `memory`.
+            parent: Its parent's number, or −1 for a founder.
+        """
+
+    def assign_memory(self, agent: Any, parent: int) -> None:
+        """Say which table and memory a new agent has, and start the memory."""
+
+    def look_at(self, model: Model, state: State, seen: int) -> None:
         """Look at the real state, just before `choose`."""
 
     @python_only
     def make_values(self, model: Model) -> Any:
+        """The part that holds the action values.
+
+        Args:
+            model: The model, to read.
+        """
         if self.degree is None:
             return ValueTable(self.legal, self.initial_value)
         return LeastSquaresValues(self.legal, polynomials(model, self.degree), self.forgetting)
 
     @python_only
     def make_explorer(self, model: Model) -> Any:
+        """The part that turns values into an action.
+
+        Args:
+            model: The model, to read.
+        """
         if self.temperature is None:
             return EpsilonGreedy(self.values, self.exploration)
         return Softmax(self.values, self.temperature)
 
     @python_only
     def preferences(self, agent: Any) -> NDArray[np.float64]:
-        """By observation and action, what the final policy maximises."""
+        """By observation and action, what the final policy maximises.
+
+        Args:
+            agent: Its record, with its `number`, `table` and `memory`.
+        """
         return np.asarray(self.values.array(agent.table))
 
     def learn_directly(self, agent: Any, seen: int, action: int, reward: float, after: int) -> None:
@@ -129,8 +178,7 @@ class Learner(Mechanism):
         self.check()  # Again, now that the drawn settings are known.
 
     def refusal(self, model: Model) -> str | None:
-        agents = model.agents if isinstance(model, World) else self.population()
-        return super().refusal(model) or self._memory_problem(model, agents)
+        return super().refusal(model) or self._memory_problem(model, self.founders(model))
 
     @python_only
     def _memory_problem(self, model: Model, agents: int) -> str | None:
@@ -153,7 +201,10 @@ class Learner(Mechanism):
         self.own_table, self.own_memory = self.shared != "all", self.shared == "nothing"
         self.in_world, self.end, self.now = isinstance(model, World), model.observations, 0
         self.agents = agent_records(0)
-        self._face(model)
+        self._model = model
+        self._atlas: Atlas | None = None
+        if self.patience is None:
+            self.patience = self.usual_patience(model)
         self.legal = LegalActions(model)
         self.make_parts(model)
 
@@ -163,22 +214,14 @@ class Learner(Mechanism):
         self.explorer = self.make_explorer(model)
 
     @python_only
-    def _face(self, model: Model) -> None:
-        self._model = model
-        self._atlas: Atlas | None = None
-        if self.settings().get("patience") is None:
-            self.patience = self.usual_patience(model)
-
-    @python_only
     def usual_patience(self, model: Model) -> float:
-        """A table cannot see a horizon draw near, so undiscounted it would dawdle for ever."""
+        """A table cannot see a horizon draw near, so undiscounted it would never hurry."""
         undiscounted = model.discount == 1
         return 1 - 1 / model.horizon if undiscounted and model.horizon else model.discount
 
-    def shifted(self, task: Task) -> Mechanism:
-        self._face(task.model)
-        self.legal.varies = task.model.defines("legal")
-        return super().shifted(task)
+    def continue_from(self, before: Self) -> None:
+        super().continue_from(before)
+        self.legal.varies |= self._model.defines("legal")  # What was legal may no longer be.
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         if agents > len(self.agents):
@@ -193,7 +236,7 @@ class Learner(Mechanism):
         new = self.agents[agent]
         new.number, new.alive, new.waiting = agent, True, False
         new.table, new.memory = agent * self.own_table, agent * self.own_memory
-        self.admit(new, parent)
+        self.assign_memory(new, parent)
         if parent == NO_PARENT:
             if new.table == agent:  # A shared table has the number of its first user.
                 self.values.wipe(new.table)
@@ -201,13 +244,14 @@ class Learner(Mechanism):
             self.values.copy(parent, agent)
         elif self.own_table:
             self.values.wipe(agent)
+        self.admit(new, parent)
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
         me = self.agents[np.uint64(agent)]
         seen = self._observe(model, me, state)
         if me.waiting:
             self._take_in(me, seen, chance)
-        self.notice(model, state, seen)
+        self.look_at(model, state, seen)
         me.seen = seen
         me.action = self.choose(me, seen, chance)
         return float(model.options[np.uint64(me.action)])
@@ -223,7 +267,7 @@ class Learner(Mechanism):
         chance: Chance,
     ) -> None:
         me = self.agents[np.uint64(agent)]
-        me.reward, self.now = reward, int(model.lens.now)
+        me.reward, self.now = reward, int(model.sim_clock.now)
         if self.in_world and not finished:  # The world moves on before the agent looks again.
             me.waiting = True
             return
@@ -256,7 +300,7 @@ class Learner(Mechanism):
     @python_only
     def policy_of(self, model: Model, agents: NDArray[Any]) -> NDArray[np.float64]:
         """The share of these agents that would take each action in each state."""
-        if self._atlas is None or self._atlas.model is not model or self.in_world:
+        if self._atlas is None or self.in_world:
             self._atlas = Atlas(model, np.column_stack(list(model.space.columns().values())))
         if (agents["table"] == agents[0].table).all():
             return self._greedy(agents[0], self._atlas)
@@ -281,7 +325,11 @@ class Learner(Mechanism):
 
     @python_only
     def q_table(self, agent: int | None = None) -> Labelled:
-        """The action values. Actions that were not legal when last observed are NaN."""
+        """The action values. Actions that were not legal when last observed are NaN.
+
+        Args:
+            agent: The number of the agent whose table it is; by default the first.
+        """
         values = self.values.array(self.member(agent).table)
         seen, place = np.nonzero(np.arange(values.shape[1]) < self.legal.counts[:, None])
         known = np.zeros(values.shape, dtype=bool)
@@ -290,7 +338,12 @@ class Learner(Mechanism):
 
     @python_only
     def act(self, agent: int | None = None, /, **state: float) -> Any:
-        """The name or value of the greedy action in a state. Of tied actions, the first."""
+        """The name or value of the greedy action in a state. Of tied actions, the first.
+
+        Args:
+            agent: The number of the agent to ask; by default the first.
+            **state: The value of every field.
+        """
         space = self._model.space
         if missing := [name for name in space.fields if name not in state]:
             raise InputError(f"Give every field of the state. Missing: {', '.join(missing)}.")

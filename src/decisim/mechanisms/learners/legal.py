@@ -4,16 +4,19 @@ import numpy as np
 
 from decisim.core.chance import Chance
 from decisim.core.model import Model
+from decisim.core.shared import has_shared_arrays
 from decisim.native import Compiled, State, explained, kernel, outlined, state_at
 
 
 class LegalActions(Compiled):
     """The actions that were legal when each observation was last made."""
 
+    _state_keys = {"actions": "lists", "counts": "counts", "varies": "varies"}
+
     def __init__(self, model: Model) -> None:
         self.lists = np.zeros((model.observations, model.action_count), dtype=np.int64)
         self.counts = np.zeros(model.observations, dtype=np.int64)  # 0 until it is observed
-        hidden = model.defines("observe") or model.defines("aggregate") or bool(model.layers())
+        hidden = model.defines("observe") or model.defines("aggregate") or has_shared_arrays(model)
         # Whether one observation can come with different legal actions.
         self.varies = model.defines("legal") and (hidden or not model.replayable)
 

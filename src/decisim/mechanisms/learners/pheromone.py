@@ -19,6 +19,8 @@ class PheromoneMemory(Compiled):
     A pair that only one of the two knows is read from that one, whatever the weights.
     """
 
+    _state_keys = {"pheromone": "pheromone", "belief": "belief", "paid": "paid"}
+
     def __init__(
         self, observations: int, actions: int, trust: float, evaporation: float, geometric: bool
     ) -> None:
@@ -133,9 +135,19 @@ class PheromoneLearner(PlanningLearner):
 
     @python_only
     def pheromone(self, what: Quantity = "reward", agent: int | None = None) -> Labelled:
-        """What the last generation reported: `visits`, mean `reward` or odds of `successors`."""
+        """What the last generation reported: `visits`, mean `reward` or odds of `successors`.
+
+        Args:
+            what: "visits", "reward" or "successors".
+            agent: The number of the agent whose memory it is; by default the first.
+        """
         return from_counts(self.memory.pheromone, self.member(agent).memory, what, self._model)
 
     def belief(self, what: Quantity = "reward", agent: int | None = None) -> Labelled:
-        """What is believed from the generations before that."""
+        """What is believed from the generations before that.
+
+        Args:
+            what: "visits", "reward" or "successors".
+            agent: The number of the agent whose memory it is; by default the first.
+        """
         return from_counts(self.memory.belief, self.member(agent).memory, what, self._model)

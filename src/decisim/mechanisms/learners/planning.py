@@ -20,7 +20,8 @@ class PlanningLearner(Learner):
         "planning",
         "curiosity",
     )
-    memory_bytes: ClassVar[int] = 184  # with room for one successor
+    memory_bytes: ClassVar[int] = 184  # with space for one successor
+    _state_keys = {"memory": "memory", "backup": "planner"}
 
     planning: int = setting(50, "Planning updates for each real step", ge=0, le=1_000_000)
     backup: Literal["sampled", "expected"] = setting(
@@ -29,6 +30,11 @@ class PlanningLearner(Learner):
 
     @python_only
     def make_memory(self, model: Model) -> Any:
+        """The part that remembers steps.
+
+        Args:
+            model: The model, to read.
+        """
         kind = DrawnCounts if self.backup == "sampled" else Counts
         return kind(model.observations, model.action_count)
 
@@ -39,6 +45,11 @@ class PlanningLearner(Learner):
 
     @python_only
     def make_backup(self, model: Model) -> Any:
+        """The part that updates a value from the memory.
+
+        Args:
+            model: The model, to read.
+        """
         if self.backup == "expected":
             return ExpectedBackup(self.values, self.memory)
         return SampledBackup(self.values, self.memory, self.learning_rate)
@@ -49,10 +60,7 @@ class PlanningLearner(Learner):
         steps = ticks + 1 if self.own_memory else transitions + agents
         self.memory.reserve(self.owners(agents)[1], steps)
 
-    def admit(self, agent: Any, parent: int) -> None:
-        self.pass_on_memory(agent, parent)
-
-    def pass_on_memory(self, agent: Any, parent: int) -> None:
+    def assign_memory(self, agent: Any, parent: int) -> None:
         if self.own_memory and self.inherit and parent != NO_PARENT:
             self.memory.copy(parent, agent.memory)
         elif self.own_memory:
@@ -60,5 +68,10 @@ class PlanningLearner(Learner):
 
     @python_only
     def belief(self, what: Quantity = "reward", agent: int | None = None) -> Labelled:
-        """What is remembered of each pair: `visits`, mean `reward` or odds of `successors`."""
+        """What is remembered of each pair: `visits`, mean `reward` or odds of `successors`.
+
+        Args:
+            what: "visits", "reward" or "successors".
+            agent: The number of the agent whose memory it is; by default the first.
+        """
         return from_counts(self.memory, self.member(agent).memory, what, self._model)

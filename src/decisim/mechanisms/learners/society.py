@@ -2,7 +2,7 @@
 
 import ast
 import math
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,6 @@ from decisim.core.mechanism import NO_PARENT
 from decisim.core.model import Model
 from decisim.errors import InputError, unknown
 from decisim.native import Compiled, outlined, python_only, records, resized
-
-if TYPE_CHECKING:
-    from decisim.mechanisms.learners.aco import ACO
 
 ANY = -1
 _NEVER = 2**62
@@ -63,7 +60,14 @@ def action_place(label: str | float | None, model: Model) -> int:
 class Society(Compiled):
     """Holds a generation's reports until they are delivered."""
 
-    def __init__(self, colony: "ACO", model: Model) -> None:
+    _state_keys = {
+        "roles": "roles",
+        "reports": "reports",
+        "filed": "filed",
+        "delivered": "delivered",
+    }
+
+    def __init__(self, colony: Any, model: Model) -> None:
         self.weights = hearing_matrix(colony.hearing, colony.channels)
         self.liars, self.conceals = colony.liars, colony.lie == "conceal"
         self.exaggeration, self.lie_offset = colony.exaggeration, colony.lie_offset
@@ -102,7 +106,7 @@ class Society(Compiled):
         return self.first_lie <= now <= self.last_lie and self.topic in (ANY, action)
 
     def distorted(self, reward: float) -> float:
-        return reward + self.exaggeration * abs(reward) + self.lie_offset
+        return float(reward + self.exaggeration * abs(reward) + self.lie_offset)
 
     def file(self, agent: int, seen: int, action: int, reward: float, after: int) -> Any:
         """A true report, which the caller may still change."""

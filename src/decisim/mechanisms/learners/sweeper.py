@@ -17,6 +17,8 @@ class Sweeper(Compiled):
     instead, and starts afresh at the first reward.
     """
 
+    _state_keys = {"progress": "rounds"}
+
     def __init__(self, backup: Any, curiosity: float, seeks: bool) -> None:
         self.backup, self.values, self.memory = backup, backup.values, backup.memory
         self.curiosity, self.seeks = curiosity, seeks

@@ -19,6 +19,8 @@ _PRIOR_VARIANCE = 1e6  # so wide that the first observations decide the weights
 class ValueTable(Compiled):
     """One value for each observation and action."""
 
+    _state_keys = {"table": "entries", "maxima": "maxima"}
+
     def __init__(self, legal: LegalActions, initial: float = 0.0) -> None:
         observations, actions = legal.lists.shape
         self.legal, self.initial = legal, float(initial)
@@ -48,9 +50,19 @@ class ValueTable(Compiled):
     def refresh(self, table: int, seen: int) -> None:
         """Note that the values or the legal actions of an observation have changed."""
         highest, row = -math.inf, self.entries[np.uint64(table), np.uint64(seen)]
+        if self.legal.count(seen) == 0:
+            highest = self._best_unobserved(row)
         for place in range(self.legal.count(seen)):
             highest = max(highest, row[np.uint64(self.legal.action(seen, place))])
         self.maxima[np.uint64(table), np.uint64(seen)] = highest
+
+    @outlined
+    def _best_unobserved(self, row: NDArray[np.float64]) -> float:
+        """Until an observation is made, all actions count. Each agent must then look again."""
+        self.legal.varies, highest = True, -math.inf
+        for value in row:
+            highest = max(highest, value)
+        return highest
 
     @outlined
     def wipe(self, table: int) -> None:
@@ -74,6 +86,8 @@ class LeastSquaresValues(Compiled):
     The weights follow recursive least squares, in which a target counts for the share
     `forgetting` less with each later one, because early targets rest on poor values.
     """
+
+    _state_keys = {"weights": "weights", "covariances": "covariances"}
 
     def __init__(self, legal: LegalActions, features: ArrayLike, forgetting: float = 0.001) -> None:
         observations, actions = legal.lists.shape

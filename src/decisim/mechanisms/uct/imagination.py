@@ -6,22 +6,19 @@ import numpy as np
 
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
-from decisim.core.lens import UNLIMITED
 from decisim.core.mechanism import Task
-from decisim.core.model import Outcome, checked
+from decisim.core.model import Fate, Outcome, StepResult, checked
+from decisim.core.scope import UNLIMITED, Scope
 from decisim.mechanisms.uct.outcomes import outcomes_for
 from decisim.native import (
     Compiled,
     State,
-    copy_scalars,
+    copy_numbers,
     optional,
+    raw_fields,
     unchecked,
     virtual,
-    words,
 )
-
-# The second part of what `advance` returns when the action is not legal after all.
-REFUSED = -1.0
 
 
 class Imagination(Compiled, interface=True):
@@ -29,15 +26,22 @@ class Imagination(Compiled, interface=True):
 
     A subclass gives the planner its own reward or its own picture of the world, by overriding
     `imagine`, `prepare_plan`, `notice` or `commit`.
+
+    Args:
+        task: The model and the group.
+        planner: The planner, with its settings.
     """
 
     untouched_cells_regrow: ClassVar[bool] = True
     _inlined = ("real", "model", "policy")
+    _state_keys = {"scope": "scope"}
+    _scratch = ("key",)  # It changes with the last digit of a real field.
 
     def __init__(self, task: Task, planner: Any) -> None:
         self.real: Any = task.model
-        blurred = planner.sight != UNLIMITED or planner.noise > 0
-        self.model: Any = task.model.private_copy(blurred, still=not self.untouched_cells_regrow)
+        limited = planner.sight != UNLIMITED or planner.noise > 0
+        self.scope = Scope(limited, self.untouched_cells_regrow)
+        self.model: Any = task.model.private_view(self.scope)
         self.root, self.state = task.model.new_state(), task.model.new_state()
         self.policy = planner.rollout.prepare(task)
         self.outcomes: Any = outcomes_for(task.model, planner.resolution, planner.group)
@@ -52,7 +56,12 @@ class Imagination(Compiled, interface=True):
         return {"discount": 0.0, "legal": np.zeros(0, dtype=np.int64), "key": np.uint64(0)}
 
     def imagine(self, action: Any, chance: Chance) -> Outcome:
-        """Take one step from `self.state` in `self.model`, and value it."""
+        """Take one step from `self.state` in `self.model`, and value it.
+
+        Args:
+            action: Its place in `self.actions`, or its value in a `ds.Interval`.
+            chance: The source of all random draws.
+        """
         return self.model.imagine(self.state, action, chance)  # type: ignore[no-any-return]
 
     def prepare_plan(self) -> None:
@@ -60,29 +69,37 @@ class Imagination(Compiled, interface=True):
 
     @optional("notice")
     def notice(self, crowd: Crowd) -> None:
-        """Look at the whole population, once a tick."""
+        """Look at the whole population, once a tick.
+
+        Args:
+            crowd: All living agents, of every group.
+        """
 
     @optional("commit")
     def commit(self, action: float) -> None:
-        """Hear which action was chosen from `self.root`."""
+        """Hear which action was chosen from `self.root`.
+
+        Args:
+            action: Its place in `self.actions`, or its value in a `ds.Interval`.
+        """
 
     @virtual
     def look(self, state: State, sight: int, noise: float, chance: Chance) -> None:
         """Begin a decision."""
-        copy_scalars(state, self.root)
-        lens = self.model.lens
-        lens.sight, lens.noise = sight, noise
-        lens.row, lens.column = words(state)[self.row_word], words(state)[self.column_word]
-        lens.start_decision(self.real.lens.now, chance)
+        copy_numbers(state, self.root)
+        senses, fields = self.scope.senses, raw_fields(state)
+        senses.sight, senses.noise = sight, noise
+        senses.row, senses.column = fields[self.row_word], fields[self.column_word]
+        self.scope.start_decision(self.real.sim_clock.now, chance)
         self.restart()
         self.prepare_plan()
 
     @virtual
     def restart(self) -> None:
         """Begin a simulation, forgetting all that the last one changed."""
-        copy_scalars(self.root, self.state)
-        copy_scalars(self.real, self.model)
-        self.model.lens.start_plan()
+        copy_numbers(self.root, self.state)
+        copy_numbers(self.real, self.model)
+        self.scope.start_plan()
         self.depth = 0
 
     @virtual
@@ -98,17 +115,16 @@ class Imagination(Compiled, interface=True):
         return count
 
     @virtual
-    def advance(self, index: int, chance: Chance) -> complex:
+    def advance(self, index: int, chance: Chance) -> StepResult:
         """A step inside the tree."""
         action = self.model.option(index)
-        if not self.model.legal(
-            self.state, action
-        ):  # The layers differ from the node's first visit.
-            return complex(0.0, REFUSED)
+        if not self.model.legal(self.state, action):  # Shared state differs from the first visit.
+            return StepResult(0.0, Fate.ILLEGAL.value)
         outcome = checked(self._step(action, chance))
-        if outcome.imag == 0:
-            self.key = self.outcomes.key(self.model, self.state)
-        return complex(outcome.real, abs(outcome.imag))
+        if outcome.imag != 0:
+            return StepResult(outcome.real, Fate.FINISHED.value)
+        self.key = self.outcomes.key(self.model, self.state)
+        return StepResult(outcome.real, Fate.GOES_ON.value)
 
     @virtual
     def roll_out(self, steps: int, chance: Chance) -> float:
@@ -127,6 +143,6 @@ class Imagination(Compiled, interface=True):
 
     def _step(self, action: Any, chance: Chance) -> complex:
         outcome = self.imagine(action, chance)
-        self.model.lens.now += 1
+        self.scope.clock.now += 1
         self.depth += 1
         return complex(outcome.real, outcome.imag)

@@ -8,20 +8,20 @@ import numpy as np
 
 from decisim.core.chance import scramble
 from decisim.core.model import Model
-from decisim.native import Compiled, State, as_float, kernel, words
+from decisim.native import Compiled, State, as_float, modular, raw_fields
 
 _SALT_OFFSET = 1000  # `scramble` leaves 0 as it is.
 
 
-@kernel
+@modular
 def hashed(word: int, salt: int) -> np.uint64:
     """One term of a key. Terms with different salts add up, so none has to wait for another."""
-    bits = np.uint64(word)
+    bits = np.uint64(np.int64(word))
     multiplier = scramble(np.uint64(salt + _SALT_OFFSET)) | np.uint64(1)
     return (bits ^ (bits >> np.uint64(32))) * multiplier
 
 
-@kernel
+@modular
 def _add_term(key: np.uint64, word: int, salt: int) -> np.uint64:
     return np.uint64(key) + hashed(word, salt)
 
@@ -32,7 +32,7 @@ class EachState(Compiled):
     def key(self, model: Any, state: State) -> np.uint64:
         key = np.uint64(0)
         for word in range(model.state_words):
-            key = _add_term(key, words(state)[word], word)
+            key = _add_term(key, raw_fields(state)[word], word)
         return key
 
 
@@ -60,7 +60,7 @@ class Rounding(Grouping):
     def group(self, model: Any, state: State) -> np.uint64:
         key = np.uint64(0)
         for word in range(model.state_words):
-            value = words(state)[word]
+            value = raw_fields(state)[word]
             if self.is_real[word]:
                 value = math.floor(as_float(value) / self.resolution)
             key = _add_term(key, value, word)

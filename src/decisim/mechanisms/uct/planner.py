@@ -9,10 +9,10 @@ import numpy as np
 from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
-from decisim.core.lens import UNLIMITED
 from decisim.core.mechanism import Mechanism, Rule, Task, rule_from
 from decisim.core.model import Model
 from decisim.core.needs import Need
+from decisim.core.scope import UNLIMITED
 from decisim.core.settings import setting
 from decisim.errors import InputError
 from decisim.mechanisms.rules import Random
@@ -32,6 +32,7 @@ class UCT(Mechanism):
     needs: ClassVar[tuple[Need, ...]] = (needs.REPLAY,)
     generic = True
     splits = True
+    _state_keys = {"reasons": "roots", "imagination": "simulator"}
     # A subclass names another to give the planner its own reward or picture of the world.
     imagination: ClassVar[type[Imagination]] = Imagination
 
@@ -78,7 +79,7 @@ class UCT(Mechanism):
         self.simulator = self.imagination(task, self)
         self.explains = task.explain
         self.roots = records((0, task.model.action_count), visits=int, value=float, chosen=bool)
-        del self.rollout  # The imagination has its own, and the search must not depend on it.
+        del self.rollout, self.group  # The imagination has them, and the search needs neither.
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         if self.explains:

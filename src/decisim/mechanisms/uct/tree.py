@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
-from decisim.mechanisms.uct.imagination import REFUSED, Imagination
+from decisim.core.model import Fate
+from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.outcomes import hashed
 from decisim.native import Compiled, outlined, records, scale_down, unchecked
 
@@ -26,6 +27,7 @@ def _tables(width: int) -> NDArray[Any]:
     visits = np.maximum(np.arange(width + 2), 1)
     table["urgency"], table["radius"] = np.sqrt(2 * np.log(visits)), 1 / np.sqrt(visits)
     table["share"] = 1 / visits
+    table.flags.writeable = False
     return table
 
 
@@ -80,13 +82,13 @@ class Tree(Compiled):
         node, depth = ROOT, 0
         while node != _NEW:
             place = self._select(node, simulator, chance)
-            outcome = simulator.advance(self._edge(node, place).action, chance)
-            if outcome.imag == REFUSED:
+            reward, fate = simulator.advance(self._edge(node, place).action, chance)
+            if fate == Fate.ILLEGAL:
                 break
             step = self.path[np.uint64(depth)]
-            step.node, step.place, step.reward = node, place, outcome.real
+            step.node, step.place, step.reward = node, place, reward
             depth += 1
-            if outcome.imag != 0 or depth == horizon:
+            if fate == Fate.FINISHED or depth == horizon:
                 return depth, 0.0
             node = self._child(
                 simulator.key + hashed(node * self.edges.shape[1] + place, _EDGE_SALT)

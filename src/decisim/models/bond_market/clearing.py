@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from decisim.exact.solution import Solution
 from decisim.exact.tables import Floats, NotSolvable, tabulate
 from decisim.models.bond_market.verdict import annual_rate
 
-if TYPE_CHECKING:
-    from decisim.models.bond_market.model import BondMarket
-
 PRICE_TOLERANCE = 1e-6
 _BINDING_SHARE = 1e-9  # of savers at the cap; less is rounding
 # Demand changes fastest at prices near the discount, so prices are spaced by asinh(gap / this).
@@ -23,15 +20,15 @@ _FINE_GAP, _GRID_STEP = 3e-4, 0.25
 _FIRST_GAP, _SEARCH_STEP = 0.005, 1.5
 
 
-def _level(market: "BondMarket", price: float) -> float:
+def _level(market: Any, price: float) -> float:
     return math.asinh((price - market.discount) / _FINE_GAP)
 
 
-def _price(market: "BondMarket", level: float) -> float:
-    return market.within_range(market.discount + _FINE_GAP * math.sinh(level))
+def _price(market: Any, level: float) -> float:
+    return float(market.within_range(market.discount + _FINE_GAP * math.sinh(level)))
 
 
-def price_grid(market: "BondMarket") -> Floats:
+def grid_of_prices(market: Any) -> Floats:
     if market.fixed_price is not None:
         return np.array([market.fixed_price])
     low, high = _level(market, market.min_price), _level(market, market.max_price)
@@ -39,15 +36,15 @@ def price_grid(market: "BondMarket") -> Floats:
     return np.array([_price(market, level) for level in levels])
 
 
-def _optimum_at(market: "BondMarket", price: float, guess: Floats | None) -> Optimum:
+def _optimum_at(market: Any, price: float, guess: Floats | None) -> Optimum:
     return optimise(tabulate(market, {"quote": price}), guess)
 
 
-def best_actions(market: "BondMarket") -> Floats:
+def best_actions(market: Any) -> Floats:
     return remembered(market, _best_actions, lambda table: table.nbytes)
 
 
-def _best_actions(market: "BondMarket") -> Floats:
+def _best_actions(market: Any) -> Floats:
     lines, guess = [], None
     for price in market.price_grid:
         optimum = _optimum_at(market, float(price), guess)
@@ -64,13 +61,13 @@ class _Trial:
     excess_demand: float
 
 
-def _try(market: "BondMarket", price: float, guess: Floats | None = None) -> _Trial:
+def _try(market: Any, price: float, guess: Floats | None = None) -> _Trial:
     optimum = _optimum_at(market, price, guess)
     shares = Chain.of_pairs(optimum.tables, optimum.planned_pairs[0]).stationary()
     return _Trial(price, optimum, shares, float(shares.reshape(2, -1).sum(0) @ market.assets))
 
 
-def _clear(market: "BondMarket") -> _Trial:
+def _clear(market: Any) -> _Trial:
     from scipy.optimize import brentq
 
     known: dict[float, tuple[float, Floats]] = {}  # Tables are large, so only the last are kept.
@@ -104,7 +101,7 @@ def _clear(market: "BondMarket") -> _Trial:
     return _try(market, _price(market, root), known[root][1])
 
 
-def equilibrium(market: "BondMarket") -> Solution:
+def equilibrium(market: Any) -> Solution:
     """With a `fixed_price`, the savers' answer to it: no equilibrium, and so no `price`."""
     if market.fixed_price is None:
         trial = _clear(market)
@@ -124,12 +121,12 @@ def equilibrium(market: "BondMarket") -> Solution:
     return Solution(market, metrics, trial.optimum, {"share": trial.shares})
 
 
-def price_if_any(market: "BondMarket") -> float:
+def price_if_any(market: Any) -> float:
     try:
         return remembered(market, _clearing_price, lambda _: 0)
     except NotSolvable:
         return math.nan
 
 
-def _clearing_price(market: "BondMarket") -> float:
+def _clearing_price(market: Any) -> float:
     return _clear(market).price

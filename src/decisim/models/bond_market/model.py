@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.market import Market
 from decisim.core.model import Outcome
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer, Interval
-from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.exact.solution import Solution
 from decisim.models.bond_market import clearing, verdict
@@ -32,7 +32,7 @@ _PRESSURE_STEPS = 50
 _SAVERS_OWN = ("credit_limit", "risk_aversion", "discount", "asset_points", "max_price")
 
 
-class BondMarket(World):
+class BondMarket(Market):
     """Savers with risky incomes lend to each other, at a price that moves until it clears.
 
     The budget is c + q·a′ = a + e, and the action is a′, the bonds to hold next.
@@ -67,7 +67,7 @@ class BondMarket(World):
 
     def setup(self) -> None:
         self.bottom = -(self.max_debt or self.credit_limit)
-        self.top = self.max_assets or self._ample_cap()
+        self.top = self.max_assets or self._ample_cap(-self.bottom)
         fine_enough = math.ceil((self.top - self.bottom) / _FINE_SPACING)
         self.points = self.asset_points or min(max(_USUAL_POINTS, fine_enough), MAX_POINTS)
         self.spacing = (self.top - self.bottom) / (self.points - 1)
@@ -86,8 +86,8 @@ class BondMarket(World):
         # Any lower, and the interest on the deepest debt would take nearly all of a low income.
         self.min_price = max(1 + 0.9 * LOW_INCOME / self.bottom, 1 / self.max_price)
         self._check_ranges()
-        self.price_grid = clearing.price_grid(self)
-        # Utility counted from here changes no preference, and a table of zeros is near the truth.
+        self.price_grid = clearing.grid_of_prices(self)
+        # Utility counted from here changes no preference, and brings values close to 0.
         self.insured_utility = utility(MEAN_INCOME, self.risk_aversion)
         self.floats = self.fixed_price is None
         # `price` is what the last step traded at, and `quote` what the next one will.
@@ -95,13 +95,13 @@ class BondMarket(World):
         self.excess_demand, self.share_at_cap = float(self.assets[self.first_point]), 0.0
         self.pressure = self.last_pressure = 0.0  # recent excess demand: now, and when last clear
         self.turns, self.traded_at = 0, -1.0
-        self._last_shift = 0
+        self.last_shift = 0
 
     @python_only
-    def _ample_cap(self) -> float:
+    def _ample_cap(self, debt: float) -> float:
         """The richest savers' wealth grows with the limit squared, and as they mind risk less."""
         boldness = 1.5 / min(max(self.risk_aversion, 0.5), 1.5)
-        return float(2 + boldness**1.5 * self.bottom**2 / 2)
+        return float(2 + boldness**1.5 * debt**2 / 2)
 
     @python_only
     def _check_ranges(self) -> None:
@@ -123,31 +123,17 @@ class BondMarket(World):
                 f"can just pay the interest, to max_price={self.max_price:g}."
             )
 
-    @python_only
-    def _grid(self) -> dict[str, Any]:
-        return {"max_assets": self.top, "max_debt": -self.bottom}
+    def fixed_over(self, shifts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """Savers keep their bonds, so one grid must reach the loosest credit limit of the run."""
+        limits = [self.replace(changes).credit_limit for changes in [{}, *shifts]]
+        debt = self.max_debt or max(limits)
+        return {"max_debt": debt, "max_assets": self.max_assets or self._ample_cap(debt)}
 
-    @python_only
-    def ready_for(self, shifts: Sequence[Mapping[str, Any]]) -> Self:
-        """This market on a grid that reaches the loosest credit limit of the run."""
-        limits = [self.replace(changes).credit_limit for changes in shifts]
-        if self.max_debt is not None or max(limits, default=0) <= self.credit_limit:
-            return self
-        return self.replace({"max_debt": max(limits)})
-
-    def prepare_shift(self, changes: Mapping[str, Any]) -> Self:
-        """Savers keep their bonds, so the grid stays as it is."""
-        shifted = World.prepare_shift(self, self._grid() | dict(changes))
-        shifted._last_shift = int(self.lens.now)
-        return shifted
-
-    def shifted(self, changes: Mapping[str, Any]) -> Self:
-        model = World.shifted(self, changes)
-        model.anchor, model.quote = (
-            model.fixed_price or model.within_range(price) for price in (self.anchor, self.quote)
-        )
-        model.price, model.turns = self.price, 0
-        return model
+    def continue_from(self, before: Self) -> None:
+        super().continue_from(before)
+        self.anchor = self.fixed_price or self.within_range(before.anchor)
+        self.quote = self.fixed_price or self.within_range(before.quote)
+        self.price, self.turns, self.last_shift = before.price, 0, int(before.sim_clock.now)
 
     def point(self, assets: float) -> int:
         """The nearest point of the grid."""
@@ -179,7 +165,7 @@ class BondMarket(World):
             demand += self.holding(self.point(action))
             at_cap += self.point(action) == self.points - 1
         self.excess_demand, self.share_at_cap = demand / len(actions), at_cap / len(actions)
-        self.price, self.traded_at = self.quote, self.lens.now
+        self.price, self.traded_at = self.quote, self.sim_clock.now
         if self.floats:
             self._move_quote()
 
@@ -201,7 +187,7 @@ class BondMarket(World):
 
     def step(self, state: State, action: float, chance: Chance) -> Outcome:
         # A real step follows `aggregate`, which has moved the quote on. An imagined one does not.
-        price = self.price if self.traded_at == self.lens.now else self.quote
+        price = self.price if self.traded_at == self.sim_clock.now else self.quote
         point = self.point(action)
         consumption = self.consumption(state, point, price)
         state.asset_point = point
@@ -222,7 +208,9 @@ class BondMarket(World):
     def equilibrium(self) -> Solution:
         return clearing.equilibrium(self._savers(self.fixed_price))
 
-    @python_only
+    def equilibrium_price(self) -> float:
+        return clearing.price_if_any(self._savers(None))
+
     def best_actions(self) -> NDArray[np.float64]:
         """The optimal action if a price were to last: (`price_grid`, states)."""
         return clearing.best_actions(self._savers(self.fixed_price))
@@ -233,13 +221,15 @@ class BondMarket(World):
         settings = self.settings()
         for name in BondMarket.declared().keys() - _SAVERS_OWN:
             del settings[name]
-        savers = type(self)(**settings | self._grid(), learner_step=0, fixed_price=fixed_price)
+        savers = type(self)(
+            **settings | self.fixed_over([]), learner_step=0, fixed_price=fixed_price
+        )
         return savers.build(debug=self.binding.interpreted)
 
     def metrics(self, series: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
-        first = (self._last_shift + len(series["price"])) // 2
+        first = (self.last_shift + len(series["price"])) // 2
         late = {name: values[first:] for name, values in series.items()}
         found = verdict.judge(late, (self.min_price, self.max_price), self.floats)
         found["mean_assets"] = self.bottom + self.spacing * late["mean_asset_point"].mean()
         found["mean_utility"] = late["reward"].mean()
-        return found | {"rational_price": clearing.price_if_any(self._savers(None))}
+        return found | {"rational_price": self.equilibrium_price()}

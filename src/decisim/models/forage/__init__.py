@@ -1,1 +1,1 @@
-"""Foragers on a map (Francès et al. 2014)."""
+"""Foragers on a map, and the mechanisms made for them (Francès et al. 2014)."""

@@ -1,7 +1,7 @@
 import pytest
 
-from decisim.batch.fingerprint import Fingerprints
 from decisim.catalog.names import as_mechanism, as_model
+from decisim.native.digest import Digests
 
 MODEL = """
 import numpy as np
@@ -31,12 +31,12 @@ def rule(model, state, chance):
 """
 
 
-def fingerprints(folder, old="", new=""):
+def digests(folder, old="", new=""):
     folder.mkdir()
     (folder / "neighbour.py").write_text("def extra():\n    return 7\n".replace(old, new))
     (folder / "coin.py").write_text(MODEL.replace(old, new))
     found = as_model(f"{folder}/coin.py:Coin"), as_mechanism(f"{folder}/coin.py:rule")
-    return [Fingerprints().of(each) for each in found]
+    return [Digests().of(each) for each in found]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def fingerprints(folder, old="", new=""):
     ],
 )
 def test_whatever_a_model_reaches_counts(tmp_path, old, new):
-    before, after = fingerprints(tmp_path / "a"), fingerprints(tmp_path / "b", old, new)
+    before, after = digests(tmp_path / "a"), digests(tmp_path / "b", old, new)
     assert before[0] != after[0]
     assert (before[1] != after[1]) == ("factor" in old)
 
@@ -61,4 +61,4 @@ def test_whatever_a_model_reaches_counts(tmp_path, old, new):
     ("old", "new"), [("UNUSED = 1", "UNUSED = 2"), ("class Coin", "# A comment.\n\nclass Coin")]
 )
 def test_comments_other_code_and_the_folder_do_not_count(tmp_path, old, new):
-    assert fingerprints(tmp_path / "a") == fingerprints(tmp_path / "b", old, new)
+    assert digests(tmp_path / "a") == digests(tmp_path / "b", old, new)

@@ -7,64 +7,18 @@ import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir as llvm
 from numba.core import cgutils
 from numba.core import types as kinds
-from numba.extending import lower_builtin, type_callable, typeof_impl
+from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
 from decisim.native.markers import F, mark
-from decisim.native.struct_type import SCALARS, WORD, StructType, pointer_to, struct_type
-
-
-class State(ctypes.Structure):
-    """One agent's state: the fields that its model declares, read and written by name."""
-
-    _numba_type_: ClassVar[StructType]
-    _read_only_type: ClassVar[StructType]
-    __slots__ = ()
-
-    @property
-    def _address(self) -> int:
-        return ctypes.addressof(self)
-
-    def __repr__(self) -> str:
-        shown = ", ".join(f"{name}={getattr(self, name)}" for name, *_ in self._fields_)
-        return f"State({shown})"
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
-        def __setattr__(self, name: str, value: Any) -> None: ...
-
-
-class ReadOnlyState:
-    """Marks the type of a real agent's state, where it may only be looked at."""
-
-    complaint = (
-        "only a model's `start` and `step` may change an agent's state. To try out a step, use "
-        "`model.copy(state, self.trial)`, with `self.trial = task.model.new_state()` in `setup`."
-    )
-
-
-State._numba_type_ = State._read_only_type = struct_type(State, {}, {})
-typeof_impl.register(State)(lambda state, _context: state._numba_type_)
-
-
-@cache
-def state_class(fields: tuple[tuple[str, type], ...]) -> type[State]:
-    """The `State` with these `int` and `float` fields."""
-    layout = {name: kinds.int64 if kind is int else kinds.float64 for name, kind in fields}
-    members = {
-        "__slots__": (),
-        "_fields_": [(name, SCALARS[kind]) for name, kind in layout.items()],
-        "_numba_type_": struct_type(State, layout, {}),
-        "_read_only_type": struct_type(ReadOnlyState, layout, {}),
-    }
-    return type("State", (State,), members)
+from decisim.native.state import State
+from decisim.native.struct_type import WORD, StructType, load_field, part_in, pointer_to
 
 
 def _primitive(result: Any, emit: Callable[..., Any]) -> Callable[[F], F]:
@@ -80,13 +34,13 @@ def _typer(result: Any, arity: int) -> Callable[..., Any]:
     return (lambda first: result) if arity == 1 else (lambda first, second: result)
 
 
-def _emit_words(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+def _emit_raw_fields(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
     return builder.bitcast(values[0], cgutils.intp_t.as_pointer())
 
 
-@_primitive(kinds.CPointer(kinds.int64), _emit_words)
-def words(state: State) -> Any:
-    """The state's words, to index. Real numbers appear as their bit patterns."""
+@_primitive(kinds.CPointer(kinds.int64), _emit_raw_fields)
+def raw_fields(state: State) -> Any:
+    """The state's fields by their place. Real numbers appear as their bit patterns."""
     return ctypes.cast(state._address, ctypes.POINTER(ctypes.c_int64))
 
 
@@ -161,21 +115,54 @@ def scale_down(bits: np.uint64, count: int) -> int:
     return int(bits) * int(count) >> 64
 
 
-def _scalar_offsets(kind: StructType) -> list[int]:
-    return [kind.fields[name].offset for name in kind.numbers]
+def _copy_numbers(context: Any, builder: Any, types: Any, structs: Any) -> None:
+    source, target = types
+    if source.numbers != target.numbers:
+        raise TypeError(f"cannot copy {source} to {target}")
+    for name in source.numbers:
+        read, written = (
+            pointer_to(builder, struct, kind.fields[name].offset, cgutils.intp_t)
+            for kind, struct in zip(types, structs, strict=True)
+        )
+        builder.store(builder.load(read), written)
+    for name in _parts_with_numbers(target):
+        fields = [kind.fields[name] for kind in types]
+        held = [
+            load_field(context, builder, *each, True) for each in zip(structs, fields, strict=True)
+        ]
+        inner = [part_in(field.kind) for field in fields]
+        if inner[0] is fields[0].kind:
+            _copy_numbers(context, builder, inner, held)
+            continue
+        lists = [context.make_array(fields[0].kind)(context, builder, each) for each in held]
+        with cgutils.for_range(builder, lists[0].nitems) as loop:
+            items = [builder.load(builder.gep(each.data, [loop.index])) for each in lists]
+            _copy_numbers(context, builder, inner, items)
 
 
-def _emit_copy_scalars(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    if _scalar_offsets(signature.args[0]) != _scalar_offsets(signature.args[1]):
-        raise TypeError(f"cannot copy {signature.args[0]} to {signature.args[1]}")
-    for offset in _scalar_offsets(signature.args[0]):
-        source, target = (pointer_to(builder, value, offset, cgutils.intp_t) for value in values)
-        builder.store(builder.load(source), target)
+@cache
+def _parts_with_numbers(kind: StructType) -> list[str]:
+    parts = {name: part_in(field.kind) for name, field in kind.fields.items()}
+    return [
+        name
+        for name, part in parts.items()
+        if part and part.sealed and (part.numbers or _parts_with_numbers(part))
+    ]
+
+
+def _emit_copy_numbers(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    _copy_numbers(context, builder, signature.args, values)
     return context.get_dummy_value()
 
 
-@_primitive(kinds.none, _emit_copy_scalars)
-def copy_scalars(source: Any, target: Any) -> None:
-    """Copy every plain number between two states, or two `Compiled` objects, of one class."""
-    for offset in _scalar_offsets(source._numba_type_):
-        ctypes.memmove(target._address + offset, source._address + offset, WORD)
+@_primitive(kinds.none, _emit_copy_numbers)
+def copy_numbers(source: Any, target: Any) -> None:
+    """Copy every number from a state to another, or from a model and its parts to their view."""
+    read, written = source._numba_type_, target._numba_type_
+    for name in read.numbers:
+        offsets = written.fields[name].offset, read.fields[name].offset
+        ctypes.memmove(target._address + offsets[0], source._address + offsets[1], WORD)
+    for name in _parts_with_numbers(written):
+        held = getattr(source, name), getattr(target, name)
+        for pair in zip(*held, strict=True) if isinstance(held[0], list | tuple) else [held]:
+            copy_numbers(*pair)

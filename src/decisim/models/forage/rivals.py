@@ -15,6 +15,7 @@ from decisim.core.model import Outcome
 from decisim.core.settings import setting
 from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.planner import UCT
+from decisim.models.forage.needs import FORAGING
 from decisim.native import State, records, state_at
 
 _EMPTY_CELL_APPEAL = 0.01  # Gives a rival among empty cells somewhere to go.
@@ -61,7 +62,7 @@ class SharedHarvests(Imagination):
     def imagine(self, action: Any, chance: Chance) -> Outcome:
         row, column = self.model.destination(self.state, action)
         food, others = self.model.food, self._cell(row, column)
-        if others.near + others.announced > 0 and self.model.lens.sees(row, column):
+        if others.near + others.announced > 0 and self.scope.senses.sees(row, column):
             if self.depth == 0:
                 sharers = others.announced + self.caution * self._guess(others, chance)
             else:
@@ -74,8 +75,8 @@ class SharedHarvests(Imagination):
 
     def _guess(self, others: Any, chance: Chance) -> float:
         """Each planner makes its own guess, or all who stand together would move together."""
-        if others.guessed_in != self.model.lens.decision:
-            others.guessed_in = self.model.lens.decision
+        if others.guessed_in != self.scope.decision:
+            others.guessed_in = self.scope.decision
             others.guess = others.expected * chance.uniform(0.0, 2.0)
         return float(others.guess)
 
@@ -108,7 +109,7 @@ class UCTRivals(UCT):
     name = "uct-rivals"
     needs = (
         *UCT.needs,
-        needs.FORAGING,
+        FORAGING,
         needs.member("destination", "the cell that a move leads to"),
     )
     imagination = SharedHarvests

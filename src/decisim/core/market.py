@@ -1,12 +1,15 @@
 """`Market`: a world whose agents' actions make a price."""
 
+import math
 from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core.needs import Need, member
 from decisim.core.world import World, last_fifth
+from decisim.native import State, offered, python_only
 
 # As shares of the price: how far it may stand from the rational one, and how much it may move.
 LARGEST_GAP = 0.01
@@ -19,11 +22,63 @@ class Market(World):
 
     If `indicators` also names `rational_price`, a run reports whether the price came to rest
     there. An indicator `noise` is the part of the price that nobody could have foreseen.
+
+    The other members here are optional. Each opens the market to more mechanisms.
     """
 
     indicators: ClassVar[tuple[str, ...]] = ("price",)
 
     discount: float = 0.0
+
+    @python_only
+    def setup(self) -> None:
+        """As in any model. A market may also store these."""
+        self.price: float  # of the last trade
+        self.signal: float  # what agents see before they choose; 0 unless set
+        self.rational_price: float  # what the price is if all agents expect it
+        self.quote: float  # the price of the coming trade, if that is posted beforehand
+        self.price_grid: NDArray[np.float64]  # the ascending prices of `best_actions`
+
+    @offered
+    def supply(self, state: State, expected_price: float) -> float:
+        """The best legal action of an agent that expects a price.
+
+        Args:
+            state: The agent's fields.
+            expected_price: Its forecast for the coming trade.
+        """
+        raise NotImplementedError
+
+    @offered
+    def profit(self, quantity: float) -> float:
+        """What an action earns at the last price.
+
+        Args:
+            quantity: The action.
+        """
+        raise NotImplementedError
+
+    @offered
+    def rational_forecast(self) -> float:
+        """The mean of the coming price, if all agents expect just that."""
+        return self.rational_price
+
+    @offered
+    @python_only
+    def best_actions(self) -> NDArray[np.float64]:
+        """The optimal action if a posted price were to last: (`price_grid`, states)."""
+        raise NotImplementedError
+
+    @offered
+    @python_only
+    def equilibrium_price(self) -> float:
+        """The rational price at these parameters, or NaN if there is none."""
+        return getattr(self, "rational_price", math.nan)
+
+    def _declare(self) -> None:
+        if not hasattr(self, "signal"):
+            self.signal = 0.0
+        super()._declare()
 
     def metrics(self, series: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
         late = {name: last_fifth(values) for name, values in series.items()}
@@ -39,6 +94,12 @@ class Market(World):
         if "rational_price" in late:
             found |= _against_rational(late["price"] - late.get("noise", 0), late["rational_price"])
         return found
+
+
+def offers(name: str, what: str) -> Need:
+    """The need for one of the members that `Market` declares."""
+    found = member(name, f"a ds.Market that {what}")
+    return Need(found.what, lambda model: isinstance(model, Market) and found.met_by(model))
 
 
 _COMPARED = ("price", "rational_price", "noise")

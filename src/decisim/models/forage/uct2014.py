@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Task
 from decisim.core.model import Outcome, finish
 from decisim.core.settings import setting
 from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.planner import UCT
+from decisim.models.forage.needs import FORAGING
 
 COST_OF_A_MISSING_UNIT = 10
 MEALS_WANTED = 20
@@ -36,7 +36,7 @@ class UCT2014(UCT):
     """The paper's planner, with its authors' costs and habits."""
 
     name = "uct-2014"
-    needs = (*UCT.needs, needs.FORAGING)
+    needs = (*UCT.needs, FORAGING)
     imagination = AuthorsCosts
 
     exploration: float = setting(10.0, "Exploration, on the scale of the authors' costs", ge=0)

@@ -1,0 +1,117 @@
+"""Lets machine code call an object's virtual methods as plain Python."""
+
+import contextlib
+import ctypes
+import enum
+import inspect
+import re
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numba.core import callconv
+
+from decisim.native import faults
+from decisim.native.layout import annotated_classes
+from decisim.native.state import State
+
+by_address: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+FAILED, OK = int(callconv.RETCODE_EXC.constant), int(callconv.RETCODE_OK.constant)
+_C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
+
+
+class Access(enum.Enum):
+    """What a hook may do to the real model's shared state."""
+
+    READ = enum.auto()
+    WRITE = enum.auto()
+
+
+class _Running(threading.local):
+    access: Access | None = None  # outside any hook
+
+
+running = _Running()
+
+
+class _Overflows:
+    """NumPy only warns when one of its whole numbers wraps around."""
+
+    def write(self, message: str) -> None:
+        if re.search("scalar (add|subtract|multiply|negative|absolute|floor_divide)", message):
+            raise OverflowError("a NumPy number overflows its type. Convert it with int() first")
+
+
+@contextlib.contextmanager
+def as_hook(access: Access) -> Iterator[None]:
+    outer, running.access = running.access, access
+    try:
+        with np.errstate(over="log", call=_Overflows()):
+            yield
+    finally:
+        running.access = outer
+
+
+class Hook:
+    """One virtual method, in Numba's calling convention: result, exception, self, arguments."""
+
+    def __init__(self, interface: Any, function: Any, state: type[State]) -> None:
+        self.name: str = function.__name__
+        self.classes, self.result = annotated_classes(function)
+        changes = self.name in interface._changing_hooks
+        self.access = Access.WRITE if changes else Access.READ
+        self._state = state if changes else state._read_only
+        passed = [_C_TYPES.get(cls, ctypes.c_void_p) for cls in self.classes]
+        self.c_type = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, *passed)
+        parts = {} if self.result is type(None) else {"the result": self.result}
+        if self.result is complex:
+            parts = {"the reward": float, "the ending": float}
+        elif issubclass(self.result, tuple):
+            parts = {f"the {name}": cls for name, cls in self.result.__annotations__.items()}
+        self.parameters = list(inspect.signature(function).parameters)[1:]
+        self.results, self._parts = list(parts), [_C_TYPES[cls] for cls in parts.values()]
+
+    def arguments(self, values: Sequence[Any]) -> list[Any]:
+        """The Python objects that the C values stand for."""
+        return [
+            value
+            if cls in _C_TYPES
+            else self._state.from_address(value)
+            if cls is State
+            else by_address[value]
+            for cls, value in zip(self.classes, values, strict=True)
+        ]
+
+    def call(self, instance: Any, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        """Run it as plain Python, and return the numbers in its result."""
+        with as_hook(self.access):
+            value = getattr(instance, self.name)(*arguments)
+        if self.result is complex:
+            return value.real, value.imag
+        return tuple(value) if len(self._parts) > 1 else (value,) * len(self._parts)
+
+    def slots(self, address: int) -> list[Any]:
+        """The numbers of a result at `address`."""
+        return [kind.from_address(address + 8 * place) for place, kind in enumerate(self._parts)]
+
+    def callback(self, instance: Callable[[], Any]) -> Any:
+        """A C function that runs it as plain Python."""
+
+        def call(out: int, _exception: int, _self: int, *values: Any) -> int:
+            try:
+                numbers = self.call(instance(), self.arguments(values))
+                for slot, number in zip(self.slots(out), numbers, strict=True):
+                    slot.value = number
+            except BaseException as error:
+                return fail(error)
+            return OK
+
+        return self.c_type(call)
+
+
+def fail(error: BaseException) -> int:
+    """An exception cannot cross machine code, so it is kept for `explained` to raise."""
+    faults.pending.error = faults.pending.error or error
+    return FAILED
