@@ -85,5 +85,5 @@ def test_each_firm_can_have_its_own_gain():
 
 @pytest.mark.parametrize("name", ["adaptive", "least-squares"])
 def test_a_world_without_a_price_is_refused(name):
-    with pytest.raises(ds.InputError, match="needs a ds.Market"):
+    with pytest.raises(ds.InputError, match=r"needs a ds\.Market"):
         ds.run("mccall", name)
