@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from decisim.core.alias import alias_columns, fill_aliases
 from decisim.core.chance import Chance
-from decisim.native import Compiled, outlined, python_only, records, resized
+from decisim.mechanisms.learners.growth import grown
+from decisim.native import Compiled, outlined, python_only, records
 
 # A pair's successors lie in one block, which moves to one of twice the size when it is full.
 # With the blocks left behind, that takes less than this many places a successor.
@@ -38,34 +39,25 @@ class Counts(Compiled):
         )
         self.successors = records((0, 0), seen=int, weight=float)
         self.visited = np.zeros((0, observations), dtype=np.int64)  # in the order of first visits
-        self.tried = np.zeros(shape, dtype=np.int64)  # likewise, for each observation's actions
-        self.listed = records(
-            (0, observations * actions), seen=int, action=int
-        )  # all pairs, likewise
+        self.tried = np.zeros(shape, dtype=np.int32)  # likewise, for each observation's actions
+        # All pairs, likewise.
+        self.listed = records((0, observations * actions), seen=np.int32, action=np.int32)
         self.tried_counts = np.zeros((0, observations), dtype=np.int32)
         self.sizes = records(0, visited=int, listed=int, successors=int, places=int)
 
     @python_only
     def reserve(self, owners: int, additions: int) -> None:
-        """Make room for `additions` more calls of `add` for each owner."""
+        """Allocate for `additions` more calls of `add` for each owner."""
         if owners > len(self.sizes):
-            for name in (
-                "pairs",
-                "successors",
-                "visited",
-                "tried",
-                "listed",
-                "tried_counts",
-                "sizes",
-            ):
-                setattr(self, name, resized(getattr(self, name), owners))
+            for name in ("pairs", "visited", "tried", "listed", "tried_counts", "sizes"):
+                setattr(self, name, grown(getattr(self, name), owners))
         _, observations, actions = self.pairs.shape
         most = min(
             int(self.sizes["successors"].max()) + additions,
             observations * actions * (observations + 1),
         )
-        if _PLACES_EACH * most > self.successors.shape[1]:
-            self.successors = resized(self.successors, _PLACES_EACH * most, axis=1)
+        if len(self.sizes) > len(self.successors) or _PLACES_EACH * most > self.successors.shape[1]:
+            self.successors = grown(self.successors, len(self.sizes), _PLACES_EACH * most)
 
     # What a learner writes.
 
@@ -156,7 +148,7 @@ class Counts(Compiled):
     def any_action(self, owner: int, seen: int, chance: Chance) -> int:
         """One of the actions that have been tried there."""
         place = chance.integer(0, self.tried_counts[np.uint64(owner), np.uint64(seen)] - 1)
-        return int(self.tried[np.uint64(owner), np.uint64(seen), np.uint64(place)])
+        return int(np.int64(self.tried[np.uint64(owner), np.uint64(seen), np.uint64(place)]))
 
     def pair_count(self, owner: int) -> int:
         return int(self.sizes[np.uint64(owner)].listed)
@@ -164,7 +156,7 @@ class Counts(Compiled):
     def pair_at(self, owner: int, rank: int) -> tuple[int, int]:
         """The observation and action of a tried pair, with a `rank` below `pair_count`."""
         entry = self.listed[np.uint64(owner), np.uint64(rank)]
-        return entry.seen, entry.action
+        return int(np.int64(entry.seen)), int(np.int64(entry.action))
 
     def pair(self, owner: int, seen: int, action: int) -> Any:
         return self.pairs[np.uint64(owner), np.uint64(seen), np.uint64(action)]
@@ -235,10 +227,8 @@ class DrawnCounts(Counts):
 
     def reserve(self, owners: int, additions: int) -> None:
         super().reserve(owners, additions)
-        if self.columns.shape != self.successors.shape:
-            grown = np.zeros(self.successors.shape, self.columns.dtype)
-            grown[: len(self.columns), : self.columns.shape[1]] = self.columns
-            self.columns = grown
+        if np.less(self.columns.shape, self.successors.shape).any():
+            self.columns = grown(self.columns, *self.successors.shape)
 
     def draw(self, owner: int, seen: int, action: int, chance: Chance) -> int:
         pair = self.pair(owner, seen, action)

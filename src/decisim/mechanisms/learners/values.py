@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from decisim.errors import InputError
+from decisim.mechanisms.learners.growth import grown
 from decisim.mechanisms.learners.legal import LegalActions
-from decisim.native import Compiled, outlined, python_only, resized, unchecked
+from decisim.native import Compiled, outlined, python_only, unchecked
 
 _PRIOR_VARIANCE = 1e6  # so wide that the first observations decide the weights
 
@@ -30,7 +31,7 @@ class ValueTable(Compiled):
     @python_only
     def reserve(self, tables: int) -> None:
         if tables > len(self.entries):
-            self.entries, self.maxima = resized(self.entries, tables), resized(self.maxima, tables)
+            self.entries, self.maxima = grown(self.entries, tables), grown(self.maxima, tables)
 
     def get(self, table: int, seen: int, action: int) -> float:
         return float(self.entries[np.uint64(table), np.uint64(seen), np.uint64(action)])
@@ -105,8 +106,8 @@ class LeastSquaresValues(Compiled):
 
     @python_only
     def reserve(self, tables: int) -> None:
-        self.weights = resized(self.weights, tables)
-        self.covariances = resized(self.covariances, tables)
+        self.weights = grown(self.weights, tables)
+        self.covariances = grown(self.covariances, tables)
 
     def get(self, table: int, seen: int, action: int) -> float:
         return _dot(self.weights[table, action], self.features[seen])
