@@ -297,3 +297,32 @@ def test_an_undiscounted_horizon_does_not_make_a_learner_dawdle():
     pytest.importorskip("gymnasium")
     found = regrets("gym:FrozenLake-v1", "aco", 50_000, 4, discount=1, horizon=100)
     assert found.max() < 0.744190 / 2
+
+
+class Two(ds.World):
+    agents = 2
+
+    def setup(self):
+        self.state, self.actions = {"place": ds.Integer(0, 1)}, 2
+
+    def step(self, state, action, chance):
+        state.place = 1
+        return 1.0
+
+
+class Foresighted(ds.QLearning):
+    def admit(self, agent, parent):
+        self.values.move(agent.table, 0, 1, 7.0, 1.0)
+
+    def choose(self, agent, seen, chance):
+        if seen == 0:  # Nobody has been in place 1 yet.
+            self.values.move(agent.table, 1, 0, 5.0, 1.0)
+        return 0
+
+
+def test_a_learners_own_writes_stay_and_touch_nobody_else():
+    simulation = ds.Simulation(Two, Foresighted)
+    simulation.advance(2)
+    for agent in (0, 1):
+        table = simulation.mechanisms[0].q_table(agent).values
+        np.testing.assert_allclose(table, [[0.1 * (1 + 0.95 * 5), 7], [5, 0]])

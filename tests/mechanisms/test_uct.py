@@ -174,3 +174,25 @@ def test_the_papers_planner_grows_as_in_the_authors_program(shared, consumption,
     world = ds.Forage(map=shared / "maps/r25_i1.tif", consumption=consumption)
     ours = ds.run(world, "uct-2014", steps=step, runs=5).runs["final_population"].log()
     assert stats.ttest_ind(ours, theirs).pvalue > 0.01 / 3
+
+
+def test_planners_count_what_a_subclass_adds_to_the_reward():
+    class CostlyMoves(ds.Forage):
+        move_cost: float = 0.0
+        endowment, reproduction = 1000.0, False
+
+        def step(self, state, action, chance):
+            return ds.Forage.step(self, state, action, chance) - self.move_cost * (action != 0)
+
+    free, costly, plain = runs = [
+        ds.Simulation(model, "uct:width=50,horizon=2", size="9x9")
+        for model in (
+            CostlyMoves(),
+            CostlyMoves(move_cost=50),
+            ds.Forage(endowment=1000, reproduction=False),
+        )
+    ]
+    for simulation in runs:
+        simulation.advance(5)
+    assert free.agents().equals(plain.agents())
+    assert free.agents()["last_action"].sum() > 0 == costly.agents()["last_action"].sum()

@@ -236,9 +236,9 @@ WITHOUT_DECISIM = types.SimpleNamespace(
 )
 
 
-def defined(source, library, name):
+def defined(source, library, name, names=()):
     linecache.cache[name] = len(source), None, source.splitlines(True), name
-    scope = {"ds": library, "WHOLE_TYPES": WHOLE_TYPES, "__name__": "__main__"}
+    scope = dict(names) | {"ds": library, "WHOLE_TYPES": WHOLE_TYPES, "__name__": "__main__"}
     exec(compile(source, name, "exec"), scope)
     return scope["Program"]
 
@@ -302,7 +302,7 @@ def is_same(first, second):
 
 
 # Compiled code stops here, where Python goes on with a complex number or a huge whole one.
-STRICTER = ("64 bits", "too large", "not a real number", "negative shift")
+STRICTER = ("64 bits", "too large", "not a real number", "negative shift", "does not fit")
 
 
 def verdicts(seed):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import decisim as ds
 
@@ -92,3 +93,42 @@ def test_an_upgrade_of_a_helper_in_the_package_is_seen(tmp_path):
         source.read_text().replace("complex(reward, 1.0)", "complex(reward + 7, 1.0)")
     )
     assert in_new_process(tmp_path, "mccall")[0] == 7
+
+
+def test_a_constant_in_an_installed_package_is_seen_by_the_cache_and_by_a_folder(
+    tmp_path, monkeypatch
+):
+    package = tmp_path / "site-packages" / "labtools"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("WAGE = 10.0")
+    monkeypatch.syspath_prepend(package.parent)
+    labtools = __import__("labtools")
+    monkeypatch.setitem(sys.modules, "labtools", labtools)
+    cells = {"__name__": "__main__"}
+    exec(MODEL.replace("prices.price()", "labtools.WAGE").replace("prices", "labtools") % 0, cells)
+    assert (
+        ds.run(cells["Shop"], "random", steps=1, out=tmp_path / "runs").runs["mean_reward"][0] == 10
+    )
+    labtools.WAGE = 250.0
+    assert reward(cells["Shop"]) == 250
+    with pytest.raises(ds.InputError, match="has changed"):
+        ds.run(cells["Shop"], "random", steps=1, runs=2, out=tmp_path / "runs")
+
+
+def test_damaged_code_is_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("DECISIM_CACHE", str(tmp_path / "cache"))
+    shop = write_shop(tmp_path, 10, 1)
+    _, compilations = in_new_process(tmp_path, shop)
+    for file in (tmp_path / "cache").iterdir():
+        content = bytearray(file.read_bytes())
+        content[len(content) // 2 : len(content) // 2 + 100] = bytes(100)
+        file.write_bytes(content)
+    assert in_new_process(tmp_path, shop) == (11, compilations)
+
+
+def test_numbas_switch_for_debugging_is_explained():
+    command = [sys.executable, "-m", "decisim", "run", "mccall"]
+    ran = subprocess.run(
+        command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
+    )
+    assert (ran.returncode, "--debug" in ran.stderr, "Traceback" in ran.stderr) == (2, True, False)

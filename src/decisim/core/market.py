@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core.model import Model
 from decisim.core.needs import Need, member
 from decisim.core.world import World, last_fifth
 from decisim.native import State, offered, python_only
@@ -98,8 +99,14 @@ class Market(World):
 
 def offers(name: str, what: str) -> Need:
     """The need for one of the members that `Market` declares."""
-    found = member(name, f"a ds.Market that {what}")
-    return Need(found.what, lambda model: isinstance(model, Market) and found.met_by(model))
+    found, is_hook = member(name, f"a ds.Market that {what}"), hasattr(Market, name)
+
+    def met_by(model: Model) -> bool:
+        return isinstance(model, Market) and (
+            model.defines(name) if is_hook else found.met_by(model)
+        )
+
+    return Need(found.what, met_by)
 
 
 _COMPARED = ("price", "rational_price", "noise")

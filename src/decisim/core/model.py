@@ -35,6 +35,7 @@ from decisim.native import (
 from decisim.native.faults import explained
 from decisim.native.markers import marks
 from decisim.native.origin import is_ours
+from decisim.native.outcome import as_ending, as_outcome
 
 _BUILDING = threading.RLock()
 _SETUP_STREAM = 0
@@ -50,7 +51,7 @@ def finish(reward: float) -> Outcome:
     Args:
         reward: The last reward.
     """
-    return complex(reward, 1.0)
+    return as_ending(complex(reward, 1.0))
 
 
 class Fate(IntEnum):
@@ -494,4 +495,4 @@ def checked(outcome: Outcome) -> complex:
     """`outcome` as a complex number, unless its reward is NaN or infinite."""
     if not math.isfinite(outcome.real):
         raise ValueError("`step` returned a reward that is NaN or infinite")
-    return complex(outcome.real, outcome.imag)
+    return as_outcome(outcome)

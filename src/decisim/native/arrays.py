@@ -140,6 +140,11 @@ class Constant(np.ndarray):
 
     _numba_type_: Any
 
+    def __bool__(self) -> bool:
+        """Numba asks this as it compiles `if PRICES:`."""
+        is_list = isinstance(self._numba_type_, ListType)
+        return len(self) > 0 if is_list else bool(np.asarray(self))
+
 
 def constant(array: NDArray[Any], is_list: bool = False) -> NDArray[Any]:
     if array.dtype.kind not in "biufV":

@@ -31,6 +31,7 @@ class Access(enum.Enum):
 
 class _Running(threading.local):
     access: Access | None = None  # outside any hook
+    is_compared = False  # whether a cross-check is under way
 
 
 running = _Running()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
-from numba.core import compiler, config, errors, registry
+from numba.core import compiler, config, registry
 
 from decisim.errors import CompileError, InputError
 from decisim.native import faults
@@ -57,8 +57,8 @@ class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
         try:
             with compile_clock.running():
                 return super().compile(signature)
-        except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
-            if self.frozen.ours:
+        except Exception as error:  # Numba fails in many ways on code that it does not expect.
+            if self.frozen.ours or isinstance(error, InputError):
                 raise
             raise faults.compile_error(error, code.co_filename, code.co_firstlineno) from None
 

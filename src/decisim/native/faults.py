@@ -107,7 +107,7 @@ def compile_error(error: Exception, file: str, first_line: int) -> CompileError:
         cause = ours[1]
     elif re.search(r"[gs]etitem\((Layer|Overlay)", cause):
         cause = "a layer has no [row, column]. Use its `level`, `take` and `set_level`"
-    elif "readonly" in cause and "setitem" in cause:
+    elif re.search(r"(setitem|fill)\(readonly", cause):
         cause = READ_ONLY
     elif "'super'" in cause:
         cause = "`super()` cannot be compiled. Name the class, as in `Forage.step(self, ...)`"

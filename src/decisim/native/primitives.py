@@ -21,7 +21,7 @@ from decisim.native.state import State
 from decisim.native.struct_type import WORD, StructType, load_field, part_in, pointer_to
 
 
-def _primitive(result: Any, emit: Callable[..., Any]) -> Callable[[F], F]:
+def primitive(result: Any, emit: Callable[..., Any]) -> Callable[[F], F]:
     def register(function: F) -> F:
         type_callable(function)(lambda _context: _typer(result, function.__code__.co_argcount))
         lower_builtin(function, kinds.VarArg(kinds.Any))(emit)
@@ -38,7 +38,7 @@ def _emit_raw_fields(_context: Any, builder: Any, _signature: Any, values: Any) 
     return builder.bitcast(values[0], cgutils.intp_t.as_pointer())
 
 
-@_primitive(kinds.CPointer(kinds.int64), _emit_raw_fields)
+@primitive(kinds.CPointer(kinds.int64), _emit_raw_fields)
 def raw_fields(state: State) -> Any:
     """The state's fields by their place. Real numbers appear as their bit patterns."""
     return ctypes.cast(state._address, ctypes.POINTER(ctypes.c_int64))
@@ -48,7 +48,7 @@ def _emit_word_at(_context: Any, builder: Any, _signature: Any, values: Any) -> 
     return builder.inttoptr(values[0], cgutils.intp_t.as_pointer())
 
 
-@_primitive(kinds.CPointer(kinds.int64), _emit_word_at)
+@primitive(kinds.CPointer(kinds.int64), _emit_word_at)
 def word_at(address: int) -> Any:
     """The words from `address` on, as given by `Compiled.address_of`."""
     return ctypes.cast(int(address), ctypes.POINTER(ctypes.c_int64))
@@ -58,7 +58,7 @@ def _emit_real_at(_context: Any, builder: Any, _signature: Any, values: Any) -> 
     return builder.inttoptr(values[0], llvm.DoubleType().as_pointer())
 
 
-@_primitive(kinds.CPointer(kinds.float64), _emit_real_at)
+@primitive(kinds.CPointer(kinds.float64), _emit_real_at)
 def real_at(address: int) -> Any:
     """As `word_at`, for real numbers."""
     return ctypes.cast(int(address), ctypes.POINTER(ctypes.c_double))
@@ -71,7 +71,7 @@ def _emit_state_at(context: Any, builder: Any, signature: Any, values: Any) -> A
     return builder.gep(builder.bitcast(rows.data, cgutils.voidptr_t), [offset])
 
 
-@_primitive(State._numba_type_, _emit_state_at)
+@primitive(State._numba_type_, _emit_state_at)
 def state_at(rows: NDArray[Any], row: int) -> State:
     """Row `row` as a state with no named fields. The row is not checked."""
     return State.from_address(rows.ctypes.data + int(row) * rows.strides[0])
@@ -87,7 +87,7 @@ def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> A
     return context.get_dummy_value()
 
 
-@_primitive(kinds.none, _emit_prefetch)
+@primitive(kinds.none, _emit_prefetch)
 def prefetch(rows: NDArray[Any], row: int) -> None:
     """Ask the processor to start loading a row that is needed soon."""
 
@@ -96,7 +96,7 @@ def _emit_as_float(_context: Any, builder: Any, _signature: Any, values: Any) ->
     return builder.bitcast(values[0], llvm.DoubleType())
 
 
-@_primitive(kinds.float64, _emit_as_float)
+@primitive(kinds.float64, _emit_as_float)
 def as_float(word: int) -> float:
     """The real number whose bit pattern is `word`."""
     return float(struct.unpack("d", struct.pack("q", word))[0])
@@ -109,7 +109,7 @@ def _emit_scale_down(context: Any, builder: Any, signature: Any, values: Any) ->
     return builder.trunc(builder.lshr(product, wide(64)), cgutils.intp_t)
 
 
-@_primitive(kinds.int64, _emit_scale_down)
+@primitive(kinds.int64, _emit_scale_down)
 def scale_down(bits: np.uint64, count: int) -> int:
     """Map 64 random bits onto 0 … count − 1, without a division."""
     return int(bits) * int(count) >> 64
@@ -155,7 +155,7 @@ def _emit_copy_numbers(context: Any, builder: Any, signature: Any, values: Any) 
     return context.get_dummy_value()
 
 
-@_primitive(kinds.none, _emit_copy_numbers)
+@primitive(kinds.none, _emit_copy_numbers)
 def copy_numbers(source: Any, target: Any) -> None:
     """Copy every number from a state to another, or from a model and its parts to their view."""
     read, written = source._numba_type_, target._numba_type_

@@ -19,6 +19,7 @@ from decisim.native import (
     unchecked,
     virtual,
 )
+from decisim.native.outcome import as_outcome
 
 
 class Imagination(Compiled, interface=True):
@@ -145,4 +146,4 @@ class Imagination(Compiled, interface=True):
         outcome = self.imagine(action, chance)
         self.scope.clock.now += 1
         self.depth += 1
-        return complex(outcome.real, outcome.imag)
+        return as_outcome(outcome)

@@ -56,7 +56,7 @@ class Arithmetic:
         wide = _WIDE in (first.type, second.type)
         return [self.builder.sext(each, _WIDE) if wide else each for each in (first, second)]
 
-    def fit(self, value: Any, cls: Any) -> Any:
+    def fit(self, value: Any, cls: Any, is_stored: bool = False) -> Any:
         """`value` in 64 bits, once it is known to fit the NumPy type `cls`."""
         limits, builder = np.iinfo(cls), self.builder
         if cls is np.int64 and value.type == _INT:
@@ -67,6 +67,7 @@ class Arithmetic:
             builder.icmp_signed(">", wide, _WIDE(limits.max)),
         )
         problem = f"a number overflows NumPy's {limits.dtype}. Convert it with int() first"
+        problem = f"this number does not fit in {limits.dtype}" if is_stored else problem
         self.raise_if(outside, OverflowError, OVERFLOW if cls is np.int64 else problem)
         return builder.trunc(value, _INT)
 

@@ -22,7 +22,7 @@ import numpy as np
 
 from decisim.errors import CompileError
 from decisim.native import cache, faults
-from decisim.native.callbacks import OK, Access, Hook, fail
+from decisim.native.callbacks import OK, Access, Hook, fail, running
 from decisim.native.compiler import compile_clock
 from decisim.native.frozen import freeze
 from decisim.native.origin import PACKAGE, is_library
@@ -56,7 +56,6 @@ _verdicts: dict[str, _Verdict] = {}
 
 
 class _Checking(threading.local):
-    is_busy = False
     is_thorough = False
 
 
@@ -108,7 +107,7 @@ class _Check:
         self._address, self._compiled, self._step = address, hook.c_type(address), step
 
     def __call__(self, *values: Any) -> int:
-        if _checking.is_busy:  # One checked hook has called another.
+        if running.is_compared:  # One checked hook has called another.
             return int(self._compiled(*values))
         try:
             with _LOCK, compile_clock.running():
@@ -122,12 +121,12 @@ class _Check:
             return fail(error)
 
     def _timed(self, values: Sequence[Any]) -> int:
-        verdict, _checking.is_busy = self._verdict, True
+        verdict, running.is_compared = self._verdict, True
         began = time.thread_time()
         try:
             status, is_conclusive = self._compare(values, began + verdict.seconds)
         finally:
-            _checking.is_busy = False
+            running.is_compared = False
         verdict.calls -= is_conclusive
         verdict.has_passed |= is_conclusive
         verdict.seconds -= time.thread_time() - began

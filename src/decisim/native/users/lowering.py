@@ -90,7 +90,7 @@ class Lower(lowering.Lower):  # type: ignore[misc]
             if isinstance(self._type(variable), kinds.Float):
                 self._emit.check_whole(self._load(variable, kinds.float64), cls)
             elif isinstance(self._type(variable), kinds.Integer):
-                self._emit.fit(self._exact(variable), cls)
+                self._emit.fit(self._exact(variable), cls, is_stored=True)
 
     def _note_line(self, block: Any, place: Any) -> None:
         signature = llvm.FunctionType(llvm.VoidType(), [cgutils.voidptr_t, cgutils.intp_t])

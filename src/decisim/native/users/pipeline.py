@@ -30,6 +30,7 @@ class _Rewrite(_Pass):
 
     def run_pass(self, state: Any) -> bool:
         rewrites.guard_unbound(state.func_ir)
+        rewrites.guard_updates(state.func_ir)
         rewrites.widen_conversions(state.func_ir)
         state.pipeline.has_powers = rewrites.type_powers(state.func_ir, state.pipeline.powers)
         return True

@@ -29,7 +29,6 @@ _FRACTION = (
     "{} holds whole numbers, and this value may have a fraction. Use int(), round() or "
     "chance.round(), or declare it as a real number."
 )
-_CHANGING_METHODS = ("fill", "sort")
 
 
 def is_update_in_place(func_ir: Any, assignment: Any) -> bool:
@@ -117,8 +116,6 @@ class Refusals:
             )
             if not with_array:
                 return _LIST
-        if in_place and isinstance(sides[0], kinds.Array) and not sides[0].mutable:
-            return f"{faults.READ_ONLY}."
         if operator_of(value) in (operator.add, operator.sub) and sides == [kinds.boolean] * 2:
             return self._logic(value)
         return None
@@ -144,12 +141,6 @@ class Refusals:
         callee = callee_of(self._typemap, call)
         if callee is bool and any(isinstance(each, ListType) for each in arguments):
             return _LIST
-        if (
-            isinstance(callee, np.ufunc)
-            and len(arguments) > callee.nin
-            and not arguments[-1].mutable
-        ):
-            return f"{faults.READ_ONLY}."
         frozen = getattr(getattr(self._type(call.func), "dispatcher", None), "frozen", None)
         if "must_use" in getattr(frozen, "marks", ()) and result.name not in self._read:
             return "this has no effect unless you `return` it."
@@ -160,4 +151,4 @@ class Refusals:
         if isinstance(owner, ListType):
             return _LIST
         is_read_only = isinstance(owner, kinds.Array) and not owner.mutable
-        return f"{faults.READ_ONLY}." if is_read_only and value.attr in _CHANGING_METHODS else None
+        return f"{faults.READ_ONLY}." if is_read_only and value.attr == "sort" else None

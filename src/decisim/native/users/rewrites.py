@@ -5,10 +5,12 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from numba.core import analysis, cgutils, imputils, ir, ir_utils
+from numba.core import analysis, cgutils, errors, imputils, ir, ir_utils
 from numba.core import types as kinds
 from numba.core.typing import templates
 from numba.extending import intrinsic
+
+from decisim.native import faults
 
 _WHOLE = kinds.Integer | kinds.Boolean
 
@@ -111,6 +113,20 @@ def require_bound(_context: Any, is_bound: Any, name: Any) -> Any:
         return context.get_dummy_value()
 
     return kinds.none(is_bound, name), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def require_writable(_context: Any, value: Any) -> Any:
+    if type(value) is kinds.Array and not value.mutable:
+        raise errors.TypingError(faults.refusal(faults.READ_ONLY))
+    return kinds.none(value), lambda context, *_: context.get_dummy_value()
+
+
+def guard_updates(func_ir: Any) -> None:
+    """Numba has no message for `array += 1` on a read-only array."""
+    for statement in (editor := _Editor(func_ir)):
+        if operation(getattr(statement, "value", None)) == "inplace_binop":
+            editor.call(require_writable, statement.value.lhs)
 
 
 def guard_unbound(func_ir: Any) -> None:

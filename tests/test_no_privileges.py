@@ -1,0 +1,54 @@
+"""Copied into a user's file, each built-in model and mechanism gives the same numbers."""
+
+import pkgutil
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import decisim as ds
+from decisim.catalog import builtin
+
+SETTINGS = {
+    "forage": ({"size": "8x6", "consumption": 2}, {"regrowth": 0.6}),
+    "mccall": ({"death_age": 5, "firing": 0.1}, {"benefit": 40}),
+    "huggett": ({"horizon": 5, "discount": 0.95}, {"interest": 0.1}),
+    "cobweb": ({"agents": 6, "shock_sd": 0.1}, {"intercept": 3}),
+    "bond-market": ({"agents": 6, "asset_points": 31}, {"credit_limit": 2.2}),
+}
+ON = dict.fromkeys(("greedy", "lazy", "uct", "uct-2014", "uct-rivals", "uct-announce"), "forage")
+ON |= dict.fromkeys(("adaptive", "least-squares", "genetic"), "cobweb")
+
+
+def copied(folder, path):
+    cls = pkgutil.resolve_name(path)
+    file = shutil.copy(sys.modules[cls.__module__].__file__, Path(folder, "mine.py"))
+    return f"{file}:{cls.__name__}"
+
+
+def numbers(name, model, mechanism):
+    parameters, shift = SETTINGS[name]
+    result = ds.run(model, mechanism, steps=60, shifts={31: shift}, jobs=1, **parameters)
+    return [
+        table.drop("mechanism", "seconds", strict=False) for table in (result.runs, result.series)
+    ]
+
+
+def assert_same(first, second):
+    for one, other in zip(first, second, strict=True):
+        assert one.equals(other)
+
+
+@pytest.mark.parametrize("name", builtin.MODELS)
+def test_a_model(tmp_path, name):
+    mechanism = "uct:width=10" if name == "forage" else "rational"
+    mine = copied(tmp_path, builtin.MODELS[name])
+    assert_same(numbers(name, mine, mechanism), numbers(name, name, mechanism))
+
+
+@pytest.mark.parametrize("name", builtin.MECHANISMS)
+def test_a_mechanism(tmp_path, name):
+    model, settings = ON.get(name, "huggett"), ":width=12" * name.startswith("uct")
+    mine = copied(tmp_path, builtin.MECHANISMS[name])
+    assert_same(numbers(model, model, mine + settings), numbers(model, model, name + settings))
