@@ -1,12 +1,16 @@
+import gzip
 import os
 import sys
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from rasterio.enums import ColorInterp
+from scipy.io import netcdf_file
 
 import decisim as ds
 from decisim.cli.main import main
@@ -70,6 +74,9 @@ def test_a_raster_stored_from_the_south_is_turned_north_up(tmp_path):
         (2147483647, "uint32"),
         (2147483647, "float32"),
         (float(np.finfo("float32").min), "float32"),
+        (9.96921e36, "float32"),
+        (1e20, "float32"),
+        (-32767, "int16"),
     ],
 )
 def test_nodata_never_becomes_food(tmp_path, code, dtype, declared, map_max):
@@ -90,6 +97,60 @@ def test_any_declared_nodata_and_a_declared_scale_are_honoured(tmp_path):
     with rasterio.open(source, "r+") as file:
         file.scales = [0.5]
     np.testing.assert_array_equal(ds.read_map(source), CELLS)
+
+
+@pytest.mark.parametrize("name", ["in.tif", "in.asc"])
+@pytest.mark.parametrize("code", [-999, -32768, 65535])
+def test_a_usual_code_is_a_value_where_the_file_declares_another(tmp_path, name, code):
+    ds.write_map([[code, NAN, 1]], tmp_path / name)
+    expected = [[0, NAN, 9]] if code < 0 else [[9, NAN, 0]]
+    np.testing.assert_array_equal(ds.read_map(tmp_path / name, 9), expected)
+
+
+def test_a_value_equal_to_our_own_code_survives_writing(tmp_path):
+    ds.write_map([[-9999, NAN, 1]], tmp_path / "deep.tif")
+    np.testing.assert_array_equal(ds.read_map(tmp_path / "deep.tif", 9), [[0, NAN, 9]])
+
+
+def test_an_unknown_code_never_flattens_a_rescaled_map(tmp_path):
+    with pytest.raises(ds.InputError, match=r"-8888 at column 1, row 1 .* \(0 to 9\)"):
+        ds.read_map(text(tmp_path, "3,0,7\n1,-8888,9"), 10)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+def test_an_alpha_band_of_any_type_masks_cells(tmp_path, dtype):
+    source = raster(tmp_path / "in.tif", [np.nan_to_num(CELLS), 255 * ~np.isnan(CELLS)], dtype)
+    with rasterio.open(source, "r+") as file:
+        file.colorinterp = [ColorInterp.gray, ColorInterp.alpha]
+    np.testing.assert_array_equal(ds.read_map(source), CELLS)
+
+
+@pytest.mark.parametrize(("name", "driver"), [("a.asc", "AAIGrid"), ("a.nc", "netCDF")])
+def test_scale_offset_and_mask_survive_a_change_of_format(tmp_path, name, driver):
+    source = raster(tmp_path / "in.tif", [[10, -20, 50], [-10, 0, 70]], "int16")
+    with rasterio.open(source, "r+") as file:
+        file.scales, file.offsets = [0.1], [2]
+        if driver == "AAIGrid":
+            file.write_mask(~np.isnan(CELLS))
+        else:
+            file.nodata = 0
+    rasterio.shutil.copy(source, tmp_path / name, driver=driver)
+    np.testing.assert_array_equal(ds.read_map(tmp_path / name), CELLS)
+
+
+@pytest.mark.parametrize(
+    ("code", "attributes"),
+    [(9.96921e36, {}), (-9999, {}), (77, {"_FillValue": -1, "missing_value": 77})],
+)
+def test_netcdf_codes(tmp_path, code, attributes):
+    with netcdf_file(tmp_path / "in.nc", "w") as file:
+        file.createDimension("y", 2)
+        file.createDimension("x", 3)
+        cells = file.createVariable("food", "f", ("y", "x"))
+        cells[:] = np.nan_to_num(CELLS, nan=code)[::-1]  # NetCDF starts in the south.
+        for name, value in attributes.items():
+            setattr(cells, name, np.float32(value))
+    np.testing.assert_array_equal(ds.read_map(tmp_path / "in.nc"), CELLS)
 
 
 def test_a_band_must_be_chosen_among_several(tmp_path):
@@ -132,6 +193,55 @@ def test_ascii_grids(tmp_path, name, cells):
     assert found.transform == PLACE
 
 
+GRASS = "north: 4600060\nsouth: 4600000\neast: 400090\nwest: 400000\nrows: 2\ncols: 3\n"
+
+
+@pytest.mark.parametrize("name", ["map.asc", "map.asc.gz"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + HEADER + "3 0 7\n1 -1 9\n",
+        HEADER.replace("-1", "NA") + "3 0 7\n1 NA 9\n",
+        HEADER.replace("-1", "x") + "3 0 7\n1 x 9\n",
+        HEADER.replace("-1", "-3.4028234663852886e+38") + "3 0 7\n1 -3.40282e+38 9\n",
+        HEADER.replace("NODATA_value -1\n", "") + "3 0 7\n1 -9999 9\n",
+        "NROWS 2\nNCOLS 3\nXLLCENTER 400015\nYLLCENTER 4600015\nCELLSIZE 30,0\n3 0 7 1 nan 9",
+        GRASS + "3 0 7\n1 * 9\n",
+        GRASS + "null: -1\ntype: float\nmultiplier: 2\n1.5 0 3.5\n0.5 -1 4.5\n",
+    ],
+)
+def test_an_ascii_grid_is_read_as_its_header_and_its_prj_declare(tmp_path, name, content):
+    text(tmp_path, rasterio.CRS.from_string(UTM).to_wkt(), "map.prj")
+    packed = gzip.compress(content.encode()) if name.endswith(".gz") else content
+    found = ds.read_map(text(tmp_path, packed, name))
+    np.testing.assert_array_equal(found, CELLS)
+    assert (found.transform, rasterio.CRS.from_wkt(found.crs).to_epsg()) == (PLACE, 32631)
+
+
+def test_an_ascii_grid_may_start_with_a_long_row_without_data(tmp_path):
+    header = HEADER.replace("ncols 3", "ncols 999").replace("-1", "NA")
+    values = ds.read_map(text(tmp_path, header + "NA " * 999 + "\n" + "0 " * 999, "a.asc")).values
+    np.testing.assert_array_equal(values, [[NAN] * 999, [0] * 999])
+
+
+def test_grass_gives_degrees_and_minutes(tmp_path):
+    header = "north: 0:30N\nsouth: 0:30S\neast: 1W\nwest: 2:30W\nrows: 2\ncols: 3\n"
+    found = ds.read_map(text(tmp_path, header + "3 0 7\n1 * 9\n", "a.asc"))
+    assert found.transform == (0.5, 0, -2.5, 0, -0.5, 0.5)
+
+
+@pytest.mark.parametrize(
+    "cells", [[[5] * 150], [[0, 1, 2, 3], [5, 0, 9, 2]], np.add.outer(range(20), range(20))]
+)
+def test_a_map_that_looks_like_something_else_reads_back_from_csv(tmp_path, cells):
+    ds.write_map(cells, tmp_path / "a.csv")
+    np.testing.assert_array_equal(ds.read_map(tmp_path / "a.csv"), cells)
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "a.csv", delimiter=",", ndmin=2), cells)
+
+
+POINTS = [f"{x} {y} {x * y}\n" for y in range(3) for x in range(4)]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -146,12 +256,23 @@ def test_ascii_grids(tmp_path, name, cells):
         ("a.csv", "1;1.200\n", "fraction or thousands"),
         ("a.csv", ",".join(map(str, range(20))) + "\n" + "5," * 19 + "5", "header=False"),
         ("a.csv", "".join(f"{row},5,5\n" for row in range(20)), "index=False"),
+        ("a.csv", "0,1,2,3\n50,7,12,99\n3,80,1,44\n", "header=False"),
+        ("a.txt", "1 2 3 4 " * 25, "one row of 100 cells"),
+        ("a.txt", "1\n2\n" * 50, "one column of 100 cells"),
+        ("a.txt", "".join(POINTS), "x, y and a value"),
+        ("a.xyz", "".join(POINTS[:5] + POINTS[6:]), "gaps"),
         ("a.csv", "", "empty"),
         ("a.csv", "NaN,NaN\n", "none of its cells has data"),
         ("a.csv", "1,2\n".encode("utf-16"), "CSV UTF-8"),
         ("a.asc", HEADER + "3 0 7 1\n1 9\n", "ragged: line 7 has 4 cells"),
         ("a.asc", HEADER + "3 0 7\n", "holds 3 cells"),
         ("a.asc", HEADER + "3 0 7\n1 x 9\n", "line 8 has 'x'"),
+        ("a.asc", HEADER.replace("30", "30m") + "3 0 7\n1 1 9\n", "cellsize as '30m'"),
+        ("a.asc", HEADER.replace("xllcorner", "xllcenter") + "3 0 7\n1 1 9\n", "xllcorner and"),
+        ("a.asc", "Valley\n" + HEADER + "3 0 7\n1 1 9\n", "line 1 has 'Valley'"),
+        ("a.asc", (HEADER + "3 0 7\n1 1 9\n").encode("utf-16"), "UTF-8"),
+        ("a.asc.gz", gzip.compress(HEADER.encode(), mtime=0)[:-9], "not a whole gzip"),
+        ("a.zip", "PK", "Unpack it"),
         ("a.tif", "not a picture", "damaged"),
     ],
 )
@@ -228,6 +349,32 @@ def test_a_side_file_is_never_overwritten_either(tmp_path):
     with pytest.raises(ds.InputError, match=r"map\.prj already exists"):
         ds.write_map(ds.Map(CELLS, UTM, PLACE), tmp_path / "map.asc")
     assert (list(tmp_path.iterdir()), mine.read_text()) == ([mine], "mine")
+
+
+@pytest.mark.parametrize(("name", "driver"), [("map.tif", "GTiff"), ("map.asc", "AAIGrid")])
+def test_overwriting_leaves_nothing_of_the_old_map(tmp_path, name, driver):
+    source, old = raster(tmp_path / "in.tif", np.ones((2, 3))), tmp_path / "out" / name
+    with rasterio.open(source, "r+") as file:
+        file.scales = [10]
+        file.write_mask(~np.isnan(CELLS))
+    old.parent.mkdir()
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False, TIFF_USE_OVR=True):
+        rasterio.shutil.copy(source, old, driver=driver)
+        with rasterio.open(old, "r+") as file:
+            file.build_overviews([2])
+    notes = text(old.parent, "mine", "map.txt")
+    assert len(list(old.parent.iterdir())) >= 4
+    ds.write_map(np.full((2, 3), 7), old, overwrite=True)
+    assert set(old.parent.iterdir()) == {old, notes}
+    assert (ds.read_map(old).values.tolist(), ds.read_map(old).crs) == ([[7] * 3] * 2, None)
+
+
+def test_the_projection_of_a_shapefile_is_never_replaced(tmp_path):
+    text(tmp_path, "", "map.shp")
+    mine = text(tmp_path, "mine", "map.prj")
+    with pytest.raises(ds.InputError, match="shapefile"):
+        ds.write_map(CELLS, tmp_path / "map.asc", overwrite=True)
+    assert mine.read_text() == "mine"
 
 
 def test_the_authors_maps_read_as_published(shared):

@@ -22,10 +22,15 @@ def generate_map(
     map_max: int = MAP_MAX,
     seed: int | np.random.Generator = 0,
 ) -> Map:
-    """A random map of whole numbers from 0 to `map_max`. `size` is (columns, rows).
+    """A random map of whole numbers from 0 to `map_max`.
 
     It is a Gaussian field with covariance exp(−distance / autocorrelation), rescaled and rounded.
-    A run's recorded seed gives that run's map. In a model's `setup`, pass `seed=self.rng`.
+
+    Args:
+        size: Columns and rows, as a pair or as text such as "50x50".
+        autocorrelation: The size of a patch, in cells.
+        map_max: The value of the fullest cell.
+        seed: A run's recorded seed gives that run's map. In a model's `setup`, pass `self.rng`.
     """
     try:
         columns, rows = read_pair(size, SIZE_FORM)

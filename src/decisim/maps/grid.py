@@ -12,23 +12,21 @@ from decisim.core.layer import MAX_CELLS
 from decisim.errors import InputError
 
 MAX_CAPACITY = 1_000_000_000
-# What GIS programs write for "no data". Files often fail to declare it, and CSV cannot.
-_NODATA_CODES = (-999, -9999, -99999, -(2**15), -(2**31), 2**31 - 1, 2**31, 2**32 - 1)
-# These could be real values, so they are codes only where they stand far above all the rest.
-_SHORT_CODES = (2**15 - 1, 2**16 - 1)
-_SINGLE_PRECISION_LIMIT = 3.4e38
 
 
 @dataclass(frozen=True, eq=False)
 class Map:
     """Row 0 is the top. NaN marks impassable cells. NumPy and `Layer` take a map as its values.
 
-    Runs share maps, so `values` is read-only.
+    Args:
+        values: The cells, by row and column. Runs share maps, so they are read-only.
+        crs: The coordinate reference system, as WKT or as a code such as "EPSG:32631".
+        transform: The six numbers of a Rasterio `Affine`, from (column, row) to (x, y).
     """
 
     values: NDArray[np.float64]
-    crs: str | None = None  # as WKT, or as a code such as "EPSG:32631"
-    transform: tuple[float, ...] | None = None  # the six numbers of a Rasterio `Affine`
+    crs: str | None = None
+    transform: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         values = np.ma.filled(np.asanyarray(self.values, dtype=float), np.nan).view()
@@ -36,6 +34,8 @@ class Map:
             raise InputError(f"A map needs rows and columns, but this has shape {values.shape}.")
         values.flags.writeable = False
         object.__setattr__(self, "values", values)
+        if self.transform is not None:
+            object.__setattr__(self, "transform", tuple(self.transform)[:6])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype=dtype, copy=copy)
@@ -79,16 +79,3 @@ def rescale(values: NDArray[np.float64], map_max: float) -> None:
     else:
         values *= map_max / (highest - lowest)
         np.rint(values, out=values)
-
-
-def drop_nodata_codes(values: NDArray[np.float64]) -> None:
-    """Put NaN, in place, where a cell holds one of the usual codes for "no data"."""
-    highest = np.fmax.reduce(values, axis=None)
-    if highest in _SHORT_CODES and ((values > highest / 2) == (values == highest)).all():
-        values[values == highest] = np.nan
-    odd = (values < 0) | (values > MAX_CAPACITY)
-    if not odd.any():
-        return
-    cells = values[odd]
-    extreme = np.isfinite(cells) & (np.abs(cells) >= _SINGLE_PRECISION_LIMIT)
-    values[odd] = np.where(np.isin(cells, _NODATA_CODES) | extreme, np.nan, cells)

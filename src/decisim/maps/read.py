@@ -1,5 +1,6 @@
 """Map files: from a path to capacities, remembered for as long as the file stays the same."""
 
+import contextlib
 import dataclasses
 import os
 import time
@@ -9,12 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.errors import InputError
-from decisim.maps.grid import MAX_CAPACITY, Map, check_map_max, drop_nodata_codes, rescale
-from decisim.maps.text import read_csv
+from decisim.maps.ascii_grid import is_ascii_grid, read_ascii_grid
+from decisim.maps.csv_grid import read_csv
+from decisim.maps.grid import MAX_CAPACITY, Map, check_map_max, rescale
+from decisim.maps.sidecars import sidecars, uncompressed
 from decisim.memo import Memo
 
 # File times move in ticks of up to two seconds, so a younger file could change unnoticed.
 _SETTLED_NS = 2_000_000_000
+_CSV = (".csv", ".tsv", ".txt")
+_ARCHIVES = (".gz", ".zip", ".7z", ".bz2", ".xz", ".tar", ".tgz", ".rar")
+# A value this many times further from all other cells than they are from each other is suspect.
+_OUTLIER_GAP = 500
 
 Stamp = tuple[int, int, int, int] | None  # times of change, size and inode; None if absent
 _remembered: Memo[tuple[Map, dict[str, Stamp]]] = Memo(64_000_000, 3200)
@@ -25,8 +32,11 @@ def read_map(
 ) -> Map:
     """The capacities in a raster or a CSV grid, with NaN where it has no data.
 
-    Whole numbers are taken as they are. With `map_max`, any values are rescaled so that the lowest
-    is 0 and the highest `map_max`, and rounded. `band` chooses among a raster's bands, from 1.
+    Args:
+        path: The file, or the folder of a format such as Zarr.
+        map_max: Rescale the values so that the lowest is 0 and the highest this, and round them.
+            Without it they must be whole numbers, and are taken as they are.
+        band: Which of a raster's bands to read, from 1.
     """
     if map_max is not None:
         check_map_max(map_max)
@@ -61,30 +71,42 @@ def _read(file: Path, band: int | None) -> tuple[Map, list[Path]]:
     """The cells as stored, and the other files whose change or arrival could alter the map."""
     if not (file.is_file() or file.is_dir()):  # Some formats are folders.
         raise InputError(f"there is no file {file}. A map must be a file on this computer.")
-    if _is_csv(file):
+    ascii_grid = file.is_file() and is_ascii_grid(file)
+    if ascii_grid or uncompressed(file).suffix.lower() in _CSV:
         if band not in (None, 1):
-            raise InputError("a CSV grid has no bands. Leave map_band out.")
+            raise InputError("a grid in a text file has no bands. Leave map_band out.")
+        if ascii_grid:
+            return read_ascii_grid(file), sidecars(file, ascii_grid=True)
         return Map(read_csv(file)), []
+    if file.suffix.lower() in _ARCHIVES:
+        raise InputError("it is an archive. Unpack it, and give the name of the raster inside.")
     from decisim.maps.raster import read_raster  # Rasterio is slow to import.
 
     grid, sources = read_raster(file, band)
-    sources += [file.with_name(file.name + ending) for ending in (".aux.xml", ".msk")]
-    return grid, sources + [file.with_suffix(ending) for ending in (".prj", ".tfw", ".wld")]
+    return grid, [*sources, *sidecars(file, ascii_grid=False), file.with_suffix(".wld")]
 
 
-def _is_csv(file: Path) -> bool:
-    if file.suffix.lower() != ".txt":
-        return file.suffix.lower() in (".csv", ".tsv")
-    with file.open("rb") as text:  # ArcGIS names its ASCII grids *.txt too.
-        return b"ncols" not in text.read(1000).lower()
+def source_files(path: Path) -> list[Path]:
+    """The files that make up `path`: a folder's, or a file with those that a raster brings."""
+    if path.is_dir():
+        return sorted(file for file in path.rglob("*") if file.is_file())
+    found = [path]
+    with contextlib.suppress(InputError):  # It need not be a raster.
+        if is_ascii_grid(path):
+            found += sidecars(path, ascii_grid=True)
+        elif uncompressed(path).suffix.lower() not in _CSV:
+            from decisim.maps.raster import raster_files
+
+            found += raster_files(path)
+    return [file for file in dict.fromkeys(found) if file.is_file()]
 
 
 def _capacities(values: NDArray[np.float64], map_max: int | None) -> NDArray[np.float64]:
-    drop_nodata_codes(values)
     if np.isnan(values).all():
         raise InputError("none of its cells has data, so there is nowhere to stand.")
     _refuse(values, np.isinf(values), "is infinite. Mark it as no data")
     if map_max is not None:
+        _refuse_outlier(values, map_max)
         rescale(values, map_max)
         return values
     rescaled = "set map_max, such as map_max=10, to rescale the map from 0 to that"
@@ -92,6 +114,21 @@ def _capacities(values: NDArray[np.float64], map_max: int | None) -> NDArray[np.
     _refuse(values, values > MAX_CAPACITY, f"is too large. Mark it as no data, or {rescaled}")
     _refuse(values, values > np.floor(values), f"is fractional, so its unit is unclear: {rescaled}")
     return values
+
+
+def _refuse_outlier(values: NDArray[np.float64], map_max: int) -> None:
+    """An undeclared code for "no data" would squeeze all real cells into one level."""
+    lowest, highest = np.nanmin(values), np.nanmax(values)
+    for end in (lowest, highest):
+        rest = values != end
+        low = np.fmin.reduce(values, axis=None, where=rest, initial=highest)
+        high = np.fmax.reduce(values, axis=None, where=rest, initial=lowest)
+        if 0 < (high - low) * max(_OUTLIER_GAP, 2 * map_max) < highest - lowest:
+            problem = (
+                f"is so far from the rest ({low:g} to {high:g}) that rescaling would make them all "
+                "alike. Mark it as no data, or scale the values yourself"
+            )
+            _refuse(values, ~rest, problem)
 
 
 def _refuse(values: NDArray[np.float64], wrong: NDArray[np.bool_], problem: str) -> None:
