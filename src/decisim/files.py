@@ -24,18 +24,39 @@ def atomic_write(path: Path) -> Iterator[Path]:
     """
     with draft_folder(path) as folder:
         yield Path(folder, path.name)
-        drafts = list(Path(folder).iterdir())
+        # macOS moves the `._*` files that it makes on some disks by itself.
+        drafts = [draft for draft in Path(folder).iterdir() if not draft.name.startswith("._")]
         for draft in drafts:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
         for draft in drafts:
             draft.replace(path.with_name(draft.name))
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Put a folder's list of names on the disk, so that a power cut cannot undo a rename."""
+    with contextlib.suppress(OSError):  # Windows and some network disks cannot.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents if need be, so that they too survive a power cut."""
+    if not folder.is_dir():
+        new = [each for each in (folder, *folder.parents) if not each.exists()]
+        folder.mkdir(parents=True, exist_ok=True)
+        for each in new:
+            sync_folder(each.parent)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Write a file atomically, making its folder if need be."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         with atomic_write(path) as draft:
             draft.write_bytes(content)
     except OSError as error:

@@ -1,15 +1,18 @@
+import errno
 import itertools
+import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
-from study_help import SMALL, assert_same_tables, small_study, write_map
+from study_help import SMALL, assert_same_tables, contents, small_study, write_map
 
 import decisim as ds
 from decisim.storage import index, store
-from decisim.storage.folder import claimed
+from decisim.storage.folder import locked
 
 
 class Crash(BaseException):
@@ -89,7 +92,7 @@ def test_a_killed_process_leaves_runs_that_load_and_resume(tmp_path):
 
 
 def test_two_writers_in_one_process_exclude_each_other(tmp_path):
-    with claimed(tmp_path), pytest.raises(ds.InputError, match="Another process"):
+    with locked(tmp_path), pytest.raises(ds.InputError, match="Another process"):
         small_study().run(tmp_path)
 
 
@@ -198,3 +201,108 @@ def test_extinct_runs_are_stored_with_a_population_of_0(tmp_path):
     result = study.run(tmp_path)
     assert result.series.filter(consumption=100, step=12)["population"].to_list() == [0] * 4
     assert_same_tables(result, study.run())
+
+
+class Loose(ds.Forage):
+    level: Any = 0
+
+    def metrics(self, series):
+        return {"taken": float(self.level)}
+
+
+def loose_study(levels):
+    return ds.Study(Loose, "random", steps=1, set=SMALL, vary={"level": levels})
+
+
+@pytest.mark.parametrize(("first", "second"), [(0.5, [0, 1]), (2, [False, True]), ("1.5", [1])])
+def test_a_stored_run_never_stands_in_for_another_value(tmp_path, first, second):
+    loose_study([first]).run(tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(ds.InputError, match=f"would lose runs, such as .*level={first},"):
+        loose_study(second).run(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_value_keeps_its_runs_as_its_column_changes_type(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        loose_study([1e-5]).run(tmp_path, progress=stop_after(1))
+    assert loose_study([0, 1]).run(tmp_path).runs["taken"].to_list() == [0, 1]
+    wider = loose_study([0, 1e-5, 1])
+    result = wider.run(tmp_path)
+    assert result.reused == 3
+    assert_same_tables(result, wider.run())
+    loose_study([1e-5]).run(tmp_path / "text")
+    with_text = loose_study([1e-5, "2"])
+    result = with_text.run(tmp_path / "text")
+    assert result.reused == 1
+    assert_same_tables(result, with_text.run())
+
+
+def test_files_that_other_programs_leave_among_the_parts_are_ignored(tmp_path):
+    (tmp_path / "desktop.ini").touch()
+    with pytest.raises(KeyboardInterrupt):
+        small_study().run(tmp_path, jobs=1, progress=stop_after(3))
+    for part in list(tmp_path.rglob("*.parquet")):
+        part.with_name(f"._{part.name}").write_bytes(b"Mac OS X")
+        part.with_stem(f"{part.stem} (copy)").write_bytes(part.read_bytes())
+    with pytest.warns(UserWarning, match="unfinished"):
+        so_far = ds.load(tmp_path)
+    resumed = small_study().run(tmp_path)
+    assert resumed.reused == len(so_far.runs) >= 3
+    assert_same_tables(resumed, small_study().run())
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_disk_without_locks_still_has_one_writer_at_a_time(tmp_path, monkeypatch, code):
+    def refuse(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with locked(tmp_path), pytest.raises(ds.InputError, match=r"Another process.*delete"):
+        small_study().run(tmp_path)
+    assert len(small_study().run(tmp_path).runs) == 8
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot sync a folder")
+def test_the_merged_tables_are_on_the_disk_before_a_part_is_deleted(tmp_path, monkeypatch):
+    unsynced, deleted = set(), []
+    replace, unlink, fsync = Path.replace, Path.unlink, os.fsync
+
+    def replacing(path, target):
+        unsynced.add(target.parent.stat().st_ino)
+        return replace(path, target)
+
+    def syncing(descriptor):
+        unsynced.discard(os.fstat(descriptor).st_ino)
+        fsync(descriptor)
+
+    def deleting(path, **options):
+        deleted.append(set(unsynced))
+        unlink(path, **options)
+
+    monkeypatch.setattr(Path, "replace", replacing)
+    monkeypatch.setattr(Path, "unlink", deleting)
+    monkeypatch.setattr(os, "fsync", syncing)
+    small_study().run(tmp_path)
+    assert deleted
+    assert not any(deleted)
+
+
+@pytest.mark.parametrize("allowed", range(1, 6))
+def test_a_save_that_was_killed_can_be_repeated(tmp_path, monkeypatch, allowed):
+    changes, replace = itertools.count(), Path.replace
+
+    def or_crash(path, target):
+        if next(changes) >= allowed:
+            raise Crash
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", or_crash)
+        with pytest.raises(Crash):
+            small_study().run().save(tmp_path)
+    other = ds.Result(small_study(runs=1).run().runs)
+    other.save(tmp_path)
+    assert_same_tables(ds.load(tmp_path), other)
+    with pytest.raises(ds.InputError, match="already holds results"):
+        other.save(tmp_path)

@@ -75,6 +75,9 @@ def test_a_default_path_starts_at_the_studys_folder_too(tmp_path):
     [
         (b"", "`world` is missing"),
         (START + b"step = 3", "Did you mean 'steps'"),
+        (b'model = "forage"', "is `world`"),
+        (START + b"steps = 1.000", "Cannot read `steps`. Write steps = 1000"),
+        (START + b"[shifts]\n5 = { regrowth = 0 }\n05 = { regrowth = 2 }", "given twice"),
         (START + b"[very]", "Did you mean 'vary'"),
         (START + b"runs = true", "Cannot read `runs`"),
         (START + b"[set]\nruns = 3", "belongs at the top"),

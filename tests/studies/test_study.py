@@ -119,6 +119,15 @@ def test_more_sobol_points_extend_a_study_and_lists_are_crossed_with_them(tmp_pa
         ({"vary": {"lazy.slack": [1]}, "mechanisms": "lazy:slack=0.5"}, "also given"),
         ({"vary": {"consumption": {"low": 1, "high": 2}}}, "how to sample"),
         ({"vary": {"consumption": {"low": 2, "high": 1}}}, "low < high"),
+        ({"vary": {"consumption": {"low": 1}}}, "`high` is missing in the range of consumption"),
+        ({"vary": {"consumption": {"low": True, "high": 2}}}, "Cannot read `low`"),
+        ({"vary": {"consumption": {"low": 1, "high": np.inf}}}, "Cannot read `high`"),
+        ({"vary": {"consumption": {"low": 0, "high": 2, "log": True}}}, "low is above 0"),
+        ({"vary": {"consumption": [lambda: 1, lambda: 2]}}, "its own name"),
+        ({"vary": ["consumption"]}, 'Write vary={"consumption": '),
+        ({"vary": {3: [1]}}, "Cannot read `vary`"),
+        ({"set": "agents=3"}, "Cannot read `set`"),
+        ({"shifts": {3: 4}}, "Cannot read `shifts`"),
         ({"sample": "sobol", "points": 4}, "need a range"),
         ({"sample": "sobel"}, "Did you mean 'sobol'"),
         ({"shifts": {99: {"regrowth": 2}}}, "not within"),
@@ -138,3 +147,17 @@ def test_a_rule_that_cannot_compile_is_found_before_any_run(tmp_path):
     with pytest.raises(ds.CompileError, match=r"test_study\.py"):
         small_study(["greedy", broken]).run(tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_study_can_stop_at_its_first_failure_and_go_on_later(tmp_path):
+    class Brittle(ds.Forage):
+        def metrics(self, series):
+            return {"share": 1 / (self.consumption - 3)}
+
+    study = ds.Study(Brittle, "random", steps=1, runs=20, set=SMALL, vary={"consumption": [2, 3]})
+    with pytest.raises(ds.RunError, match=r"(?s)first .*consumption=3.0, run=0, seed=0.*by zero"):
+        study.run(tmp_path, jobs=1, fail_fast=True)
+    with pytest.warns(UserWarning, match="unfinished"):
+        assert len(ds.load(tmp_path).failed) == 1
+    with pytest.warns(UserWarning, match="20 of 40 runs failed"):
+        assert study.run(tmp_path).reused == 20

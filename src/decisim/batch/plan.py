@@ -84,13 +84,15 @@ class _Streamed(Record):
 class Plan:
     """`runs` replicates of each cell. Run k has one seed in all cells, which pairs them.
 
-    `design` goes into the settings of the result.
+    `design` goes into the settings of the result. With `fail_fast`, the first run that fails
+    stops the others.
     """
 
     cells: Sequence[Job]
     runs: int
     seed: int
     design: Mapping[str, Any] = field(default_factory=dict)
+    fail_fast: bool = False
 
     def __len__(self) -> int:
         return len(self.cells) * self.runs
@@ -172,6 +174,12 @@ class Plan:
             for record in ended:
                 keep(record)
                 done += 1
+                if self.fail_fast and "error" in record.row:
+                    labels = record.job.labels() | {"seed": record.job.seed}
+                    raise RunError(
+                        f"Stopped at the first run that failed ({tables.named(labels.items())}):\n"
+                        f"{record.row['error']}"
+                    )
 
     def _in_memory(self, executor: Executor, update: Progress) -> Result:
         finished: list[Finished] = []

@@ -60,7 +60,7 @@ def place_cells(values: NDArray[np.float64], header: str, file: Path) -> Map:
     contents = {
         side.name.replace(file.name, name.name, 1): side.read_bytes()
         for side in sidecars(file, ascii_grid=True)
-        if side.is_file() and side.suffix != ".ovr"
+        if side.is_file()
     }
     contents[name.name] = f"{header}0\n".encode()
     with contextlib.ExitStack() as stack:

@@ -83,7 +83,8 @@ def _read(file: Path, band: int | None) -> tuple[Map, list[Path]]:
     from decisim.maps.raster import read_raster  # Rasterio is slow to import.
 
     grid, sources = read_raster(file, band)
-    return grid, [*sources, *sidecars(file, ascii_grid=False), file.with_suffix(".wld")]
+    shared = [file.with_suffix(ending) for ending in (".prj", ".wld")]  # by several formats
+    return grid, [*sources, *sidecars(file, ascii_grid=False), *shared]
 
 
 def source_files(path: Path) -> list[Path]:

@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
-_AFTER_NAME = (".aux.xml", ".msk", ".msk.ovr", ".ovr", ".ovr.aux.xml", ".vat.dbf", ".vat.cpg")
-_WORLD_FILES = (".tfw", ".tifw", ".tiffw")
+_DERIVED = (".ovr", ".ovr.aux.xml", ".msk.ovr", ".vat.dbf", ".vat.cpg")
 
 
 def sidecars(file: Path, ascii_grid: bool) -> list[Path]:
-    """Where a GIS looks for the metadata, mask, overviews and place of a GeoTIFF or ASCII grid."""
+    """Where GDAL looks for the metadata, the mask and the place of a GeoTIFF or an ASCII grid."""
     names = dict.fromkeys((file, uncompressed(file)))
-    endings = (".prj", ".PRJ") if ascii_grid else _WORLD_FILES
-    after_name = [name.with_name(name.name + ending) for name in names for ending in _AFTER_NAME]
+    endings = (".prj", ".PRJ") if ascii_grid else (".tfw",)
+    after_name = [Path(f"{name}{ending}") for name in names for ending in (".aux.xml", ".msk")]
     return after_name + [name.with_suffix(ending) for name in names for ending in endings]
+
+
+def derived_files(file: Path) -> list[Path]:
+    """Where a GIS keeps a raster's overviews and its attribute table."""
+    return [Path(f"{file}{ending}") for ending in _DERIVED]
 
 
 def uncompressed(file: Path) -> Path:

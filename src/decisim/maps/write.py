@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from decisim.errors import InputError
-from decisim.files import atomic_write
+from decisim.files import atomic_write, make_folder
 from decisim.maps.csv_grid import write_csv
 from decisim.maps.grid import Map
-from decisim.maps.sidecars import sidecars
+from decisim.maps.sidecars import derived_files, sidecars
 
 _DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".asc": "AAIGrid", ".csv": None}
 
@@ -29,7 +29,7 @@ def check_destination(path: Path, overwrite: bool = False) -> None:
 
 def _sidecars(path: Path) -> list[Path]:
     driver = _DRIVERS[path.suffix.lower()]
-    return sidecars(path, ascii_grid=driver == "AAIGrid") if driver else []
+    return [*sidecars(path, driver == "AAIGrid"), *derived_files(path)] if driver else []
 
 
 def write_map(
@@ -48,7 +48,7 @@ def write_map(
     file = Path(path).expanduser().absolute()
     check_destination(file, overwrite)
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(file.parent)
         with atomic_write(file) as draft:
             _write(grid, draft)
             for stale in _sidecars(file):  # The old map's would apply to the new one.

@@ -23,8 +23,15 @@ class Table(Protocol):
 class Dataset:
     """Polars tables that all start with the columns in `keys`, and then `run`.
 
-    `runs` has one row for each run, with its seed and its metrics. `keys` is `mechanism` and the
-    varied parameters. `folder` is where the tables are stored, if anywhere.
+    Args:
+        runs: One row for each run, with its seed and its metrics.
+        series: One row for each run and recorded step.
+        agents: One row for each agent and recorded step.
+        maps: One row for each cell and recorded step.
+        policies: The final policies of a single-agent model.
+        keys: `mechanism`, and the varied parameters.
+        settings: The settings, seeds and versions that all runs share.
+        folder: Where the tables are stored, if anywhere.
     """
 
     def __init__(
@@ -69,13 +76,22 @@ class Dataset:
         return runs.filter(pl.col("error").is_not_null()).select(*self.keys, "run", "seed", "error")
 
     def scan(self, table: str) -> pl.LazyFrame:
-        """A lazy query of a table, which need not fit in memory."""
+        """A lazy query of a table, which need not fit in memory.
+
+        Args:
+            table: "runs", "series", "agents", "maps" or "policies".
+        """
         if table not in TABLES:
             raise unknown("table", table, TABLES)
         found = vars(self).get(table, self._tables.get(table))
         return pl.LazyFrame() if found is None else found.lazy()
 
     def to_pandas(self, table: str = "runs") -> "pd.DataFrame":
+        """A table as a pandas `DataFrame`.
+
+        Args:
+            table: Its name, as for `scan`.
+        """
         try:
             return self.scan(table).collect().to_pandas()
         except ModuleNotFoundError as error:

@@ -1,22 +1,28 @@
 """A folder of results: its manifest, its lock, and writing that a crash cannot leave half done."""
 
 import contextlib
+import errno
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 import pydantic
 
 from decisim.errors import InputError, RunError
-from decisim.files import DRAFT_PREFIX, atomic_write, draft_folder
+from decisim.files import DRAFT_PREFIX, atomic_write, draft_folder, make_folder
 from decisim.storage.tables import TABLES
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 FORMAT = 1
 MANIFEST = "decisim.json"
+_LEFT_BY_WINDOWS = ("desktop.ini", "Thumbs.db")
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ def write_table(path: Path, chunks: Iterable[pl.DataFrame]) -> None:
 @contextlib.contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         yield
     except (OSError, pl.exceptions.ComputeError) as error:
         raise RunError(
@@ -122,24 +128,21 @@ def _reason(error: Exception) -> str:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Be the only writer of a folder that is new, empty or ours. The lock dies with its process."""
-    import filelock
-
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only writer of a folder that is new, empty or ours."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+        make_folder(folder)
+        names = sorted(
+            path.name
+            for path in folder.iterdir()
+            if not path.name.startswith(".") and path.name not in _LEFT_BY_WINDOWS
+        )
         if names and MANIFEST not in names:
             raise InputError(
                 f"{folder} already holds other files, such as {names[0]}. Give a new or empty "
                 "folder."
             )
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(
-            f"Another process is writing to {folder}. Wait for it, or give another folder."
-        ) from None
+        lock = _acquire(folder)
     except OSError as error:
         raise InputError(
             f"Cannot use {folder} as a folder for results: {_reason(error)}. Give another."
@@ -150,3 +153,25 @@ def claimed(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _acquire(folder: Path) -> "BaseFileLock":
+    """The system's lock, which ends with its process, or else a file whose presence is the lock."""
+    import filelock
+
+    lock: BaseFileLock = filelock.FileLock(folder / ".lock", blocking=False, fallback_to_soft=False)
+    advice = ""
+    try:
+        try:
+            lock.acquire()
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            lock = filelock.SoftFileLock(folder / ".writer", blocking=False)
+            advice = f" If that process has ended, delete {lock.lock_file}."
+            lock.acquire(blocking=True, timeout=0.2)  # A retry finds a dead writer's file removed.
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is writing to {folder}. Wait for it, or give another folder.{advice}"
+        ) from None
+    return lock

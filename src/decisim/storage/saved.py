@@ -13,28 +13,34 @@ from decisim.storage.dataset import Dataset
 from decisim.storage.folder import (
     MANIFEST,
     Manifest,
-    claimed,
+    locked,
     reading,
     scan,
     table_path,
     write_whole,
 )
-from decisim.storage.index import RunIndex
+from decisim.storage.index import RunIndex, files_of
 from decisim.storage.tables import DETAILS, HELD_ROWS, TABLES
 
 
 def save(result: Dataset, folder: str | os.PathLike[str]) -> Path:
     path = Path(folder).expanduser()
-    with claimed(path):
-        if (path / MANIFEST).exists():
+    with locked(path):
+        if (path / MANIFEST).exists() and not _is_interrupted_save(Manifest.read(path)):
             raise InputError(f"{path} already holds results. Give a new or empty folder.")
         manifest = Manifest(result.keys, result.settings)
-        dataclasses.replace(manifest, complete=False).write(path)
+        dataclasses.replace(manifest, complete=False).write(path, tables=())
+        for table in reversed(TABLES):
+            table_path(path, table).unlink(missing_ok=True)
         for table in TABLES:
             if (rows := result.scan(table)).collect_schema():
                 write_whole(table_path(path, table), rows.sink_parquet)
         manifest.write(path)
     return path
+
+
+def _is_interrupted_save(manifest: Manifest) -> bool:
+    return manifest.identity is None and not manifest.complete
 
 
 def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
@@ -76,15 +82,14 @@ class _OnDisk:
 
 
 def _so_far(folder: Path, manifest: Manifest) -> dict[str, Any]:
-    files = [*(folder / "parts" / "runs").glob("*.parquet"), *folder.glob("runs.parquet")]
+    files = [path for _, path in files_of(folder, "runs")]
     if not files:
-        raise InputError(f"No run in {folder} has finished yet. Repeat the command that made it.")
-    columns = scan(files[0]).collect_schema()
-    for file in files[1:]:
-        if not set(manifest.keys) <= set(columns):
-            columns.update(scan(file).collect_schema())
+        raise InputError(f"No run in {folder} is stored yet. Repeat the command that made it.")
     names = [*manifest.keys, "run"]
-    index = RunIndex(folder, pl.Schema({name: columns.get(name, pl.Null) for name in names}))
+    # A study that was extended may have stored a key as whole numbers and then as fractions.
+    shapes = dict.fromkeys(tuple(scan(file).collect_schema().items()) for file in files)
+    empty = pl.concat([pl.DataFrame(schema=shape) for shape in shapes], how="diagonal_relaxed")
+    index = RunIndex(folder, pl.Schema({name: empty.schema.get(name, pl.Null) for name in names}))
     index.survey()
     warnings.warn(
         f"{folder} is unfinished, with {len(index.homes):,} of its runs so far. Repeat the "

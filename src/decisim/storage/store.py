@@ -12,7 +12,7 @@ import polars as pl
 
 from decisim.errors import InputError
 from decisim.storage import tables
-from decisim.storage.folder import MANIFEST, Manifest, claimed, table_path, write_table
+from decisim.storage.folder import MANIFEST, Manifest, locked, table_path, write_table
 from decisim.storage.index import MAIN, RunIndex
 from decisim.storage.tables import DETAILS, HELD_ROWS, TABLES, Finished, Key, Piece
 
@@ -100,7 +100,7 @@ def opened(
     verify: Callable[[], None],
 ) -> Iterator[Store]:
     """Lock a folder for these runs, unless that would mix them with others or replace others."""
-    with claimed(folder):
+    with locked(folder):
         index = RunIndex(folder, schema)
         if (folder / MANIFEST).exists():
             earlier = Manifest.read(folder)
@@ -142,7 +142,6 @@ def _continued(
             raise refusal(f"{fact} {change}")
     for key in index.done():
         if key not in wanted and index.homes[key] == MAIN:
-            named = zip(index.schema, key, strict=True)
-            run = ", ".join(f"{name}={value}" for name, value in named if value is not None)
+            run = tables.named(zip(index.schema, key, strict=True))
             raise refusal(f"its tables would lose runs, such as {run}")
     return dataclasses.replace(now, identity=earlier.identity | now.identity)

@@ -1,7 +1,7 @@
 """Turns what many runs recorded into a few tidy tables."""
 
 import itertools
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,11 @@ class Finished:
     key: Key
     row: Mapping[str, Any]
     tables: Mapping[str, Sequence[Columns]]
+
+
+def named(labels: Iterable[tuple[str, Any]]) -> str:
+    """A run, for a message."""
+    return ", ".join(f"{name}={value}" for name, value in labels if value is not None)
 
 
 def length(columns: Columns) -> int:

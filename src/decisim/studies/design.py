@@ -3,54 +3,40 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.catalog.plain import plain
 from decisim.errors import InputError, unknown
+from decisim.studies.schema import RANGE_FORM, Bounds
 
 SAMPLERS = ("latin-hypercube", "sobol")
 MAX_COMBINATIONS = 100_000
-_RANGE_FORM = "{ low = 2, high = 4 }"
 
 
-@dataclass(frozen=True)
-class Range:
+def _range(key: str, given: Mapping[str, Any]) -> Bounds:
+    bounds = Bounds.read(given, f" in the range of {key}")
+    if bounds.low >= bounds.high:
+        raise InputError(f"The range of {key} needs numbers low < high, as in {RANGE_FORM}.")
+    if bounds.log and bounds.low <= 0:
+        raise InputError(f"The range of {key} can have log = true only if low is above 0.")
+    return bounds
+
+
+def _values_at(shares: NDArray[np.float64], bounds: Bounds, whole: bool) -> list[Any]:
     """With `log`, each doubling gets as many points."""
-
-    low: float
-    high: float
-    log: bool = False
-
-    @classmethod
-    def read(cls, key: str, given: Mapping[str, Any]) -> Self:
-        for name in given:
-            if name not in ("low", "high", "log"):
-                raise unknown(f"key in the range of {key},", name, ("low", "high", "log"))
-        low, high, log = given.get("low"), given.get("high"), given.get("log", False)
-        if not (_is_number(low) and _is_number(high) and given["low"] < given["high"]):
-            raise InputError(f"The range of {key} needs numbers low < high, as in {_RANGE_FORM}.")
-        if not isinstance(log, bool) or (log and given["low"] <= 0):
-            raise InputError(f"The range of {key} can have log = true only if low is above 0.")
-        return cls(given["low"], given["high"], log)
-
-    def at(self, shares: NDArray[np.float64], whole: bool) -> list[Any]:
-        low, high = self.low, self.high + whole  # Each whole number gets a stretch of width 1.
-        values = low * (high / low) ** shares if self.log else low + (high - low) * shares
-        values = np.clip(values, self.low, self.high)
-        return list(np.floor(values).astype(np.int64).tolist() if whole else values.tolist())
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    low, high = bounds.low, bounds.high + whole  # Each whole number gets a stretch of width 1.
+    values = low * (high / low) ** shares if bounds.log else low + (high - low) * shares
+    values = np.clip(values, bounds.low, bounds.high)
+    return list(np.floor(values).astype(np.int64).tolist() if whole else values.tolist())
 
 
 class Design:
     def __init__(self, vary: Mapping[str, Any], sample: str | None, points: int | None) -> None:
         self.keys = list(vary)
-        self.ranges = {k: Range.read(k, v) for k, v in vary.items() if isinstance(v, Mapping)}
+        self.ranges = {k: _range(k, v) for k, v in vary.items() if isinstance(v, Mapping)}
         self.lists = {k: _listed(k, v) for k, v in vary.items() if k not in self.ranges}
         self.sample, self.points = sample, points or 1
         if sample is not None and sample not in SAMPLERS:
@@ -61,7 +47,7 @@ class Design:
                 '"sobol" or "latin-hypercube", and points = 64. Or list its values.'
             )
         if not self.ranges and (sample is not None or points is not None):
-            raise InputError(f"`sample` and `points` need a range in `vary`, as in {_RANGE_FORM}.")
+            raise InputError(f"`sample` and `points` need a range in `vary`, as in {RANGE_FORM}.")
         if points is not None and not (isinstance(points, int) and points >= 1):
             raise InputError(f"points must be a whole number, 1 or more, not {points}.")
 
@@ -95,14 +81,14 @@ class Design:
             span, whole = self.ranges[key], is_whole(key)
             if whole and (span.low % 1 or span.high % 1):
                 raise InputError(f"{key} is a whole number, so its range must be too.")
-            columns.append(span.at(shares[: self.points, index].astype(float), whole))
+            columns.append(_values_at(shares[: self.points, index].astype(float), span, whole))
         return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _listed(key: str, values: Any) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(
-            f"To vary {key}, give a list such as [2, 3] or a range such as {_RANGE_FORM}. "
+            f"To vary {key}, give a list such as [2, 3] or a range such as {RANGE_FORM}. "
             "One value belongs in `set`."
         )
     listed = list(itertools.islice(values, MAX_COMBINATIONS + 1))
@@ -110,7 +96,9 @@ def _listed(key: str, values: Any) -> list[Any]:
         raise InputError(f"The list of values for {key} is empty. Give one or more.")
     seen = set()
     for value in listed:
-        if (same := value if isinstance(value, int | float) else repr(value)) in seen:
-            raise InputError(f"{key} lists {value} twice. For replicates, raise `runs`.")
+        label = plain(value)  # Values that results could not tell apart count as the same.
+        if (same := label if isinstance(label, int | float) else str(label)) in seen:
+            fix = "Give each its own name" if callable(value) else "For replicates, raise `runs`"
+            raise InputError(f"{key} lists {label} twice. {fix}.")
         seen.add(same)
     return listed

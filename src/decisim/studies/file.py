@@ -7,25 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from decisim.errors import InputError, unknown
+from decisim.errors import InputError
+from decisim.studies.schema import StudyFile
 
 MAX_BYTES = 10_000_000
-# Each key's type, and a line that shows its form.
-_KEYS: dict[str, tuple[type, str]] = {
-    "world": (str, 'world = "forage"'),
-    "mechanisms": (list, 'mechanisms = ["greedy", { lazy = 5, uct = 5 }]'),
-    "steps": (int, "steps = 1000"),
-    "runs": (int, "runs = 10"),
-    "seed": (int, "seed = 1"),
-    "sample": (str, 'sample = "sobol"'),
-    "points": (int, "points = 64"),
-    "record_every": (int, "record_every = 10"),
-    "record_agents": (int, "record_agents = 10"),
-    "record_maps": (int, "record_maps = 10"),
-    "set": (dict, "[set], and then lines such as consumption = 3"),
-    "vary": (dict, "[vary], and then lines such as consumption = [2, 3]"),
-    "shifts": (dict, "[shifts], and then lines such as 500 = { consumption = 4 }"),
-}
 # A table with one of these is meant as a range, even if it is misspelt.
 _BOUNDS = {"low", "high", "min", "max", "from", "to"}
 _NAMES_A_FILE = re.compile(r"\.[a-z]\w*($|[:,*])", re.IGNORECASE)
@@ -74,30 +59,11 @@ def _portable(value: Any) -> Any:
 
 
 def _arguments(found: dict[str, Any]) -> dict[str, Any]:
-    for key, value in found.items():
-        if key == "model":
-            raise InputError(f"The model's key is `world`. Write {_KEYS['world'][1]}.")
-        if key not in _KEYS:
-            raise unknown("key", key, _KEYS)
-        if type(value) is not _KEYS[key][0]:
-            raise _misshapen(key)
-    for key in ("world", "mechanisms"):
-        if key not in found:
-            raise InputError(f"`{key}` is missing. Above any [section], write {_KEYS[key][1]}.")
-    if not all(isinstance(each, str | dict) for each in found["mechanisms"]):
-        raise _misshapen("mechanisms")
-    shifts = found.get("shifts", {})
-    if not all(step.isdecimal() and isinstance(shifts[step], dict) for step in shifts):
-        raise _misshapen("shifts")
-    return found | {
-        "set": _flat(found.get("set", {})),
-        "vary": _flat(found.get("vary", {})),
-        "shifts": {int(step): _flat(changes) for step, changes in shifts.items()},
-    }
-
-
-def _misshapen(key: str) -> InputError:
-    return InputError(f"Cannot read `{key}`. Write {_KEYS[key][1]}.")
+    study = StudyFile.read(found)
+    shifts = {int(step): _flat(changes) for step, changes in study.shifts.items()}
+    if len(shifts) < len(study.shifts):
+        raise InputError("A step is given twice in `shifts`. Give it once.")
+    return found | {"set": _flat(study.set), "vary": _flat(study.vary), "shifts": shifts}
 
 
 def _flat(section: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """`Study`: mechanisms × parameter values × replicate runs."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from decisim.simulation.streams import run_seed
 from decisim.studies.cells import Targets, anchored
 from decisim.studies.design import MAX_COMBINATIONS, Design
 from decisim.studies.file import read_study
+from decisim.studies.schema import Arguments
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -31,10 +33,20 @@ if TYPE_CHECKING:
 class Study:
     """Every mechanism at every point of `vary`, `runs` times. It is checked in full when made.
 
-    The keys of `set` and `vary` are parameters of the model, or settings such as `"uct.horizon"`.
-    In `vary` a list gives values, and `{"low": 2, "high": 4}` gives a range. Ranges are sampled
-    together at `points` points, by `sample="sobol"` or `"latin-hypercube"`. The other arguments
-    are those of `ds.run`.
+    Args:
+        world: The model: a name, `file.py:Name`, a class or an instance.
+        mechanisms: One mechanism or mixed population, or a list of them to compare.
+        steps: The length of each run.
+        runs: The replicates of each combination.
+        seed: The seed of run 0, from which those of the others follow.
+        set: Values for parameters of the model, and for settings such as `"uct.horizon"`.
+        vary: For each such key a list of values, or a range such as `{"low": 2, "high": 4}`.
+        sample: How the ranges are sampled together: "sobol" or "latin-hypercube".
+        points: How many points are sampled from the ranges.
+        shifts: Parameters to change once that many steps have been made.
+        record_every: The steps between rows of the series.
+        record_agents: The steps between records of every agent.
+        record_maps: The steps between snapshots of the map.
     """
 
     def __init__(
@@ -54,6 +66,7 @@ class Study:
         record_agents: int | None = None,
         record_maps: int | None = None,
     ) -> None:
+        Arguments.read({"set": set, "vary": vary, "shifts": shifts})
         design, compositions = Design(vary or {}, sample, points), as_compositions(mechanisms)
         combinations = design.size() * len(compositions)
         check_size(combinations, runs)
@@ -75,7 +88,11 @@ class Study:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a TOML file whose keys are this class's arguments. Paths start at its folder."""
+        """Read a TOML file whose keys are this class's arguments.
+
+        Args:
+            path: The file. Paths in it start at its folder.
+        """
         file = Path(path).expanduser()
         arguments = read_study(file)
         try:
@@ -103,25 +120,32 @@ class Study:
         *,
         jobs: int | None = None,
         scheduler: "str | Client | None" = None,
+        fail_fast: bool = False,
         progress: Progress | bool = False,
     ) -> Result:
-        """Run on local cores, or on a Dask `scheduler`: its address, or a client.
+        """Make all the runs.
 
-        With `out`, runs are saved there as they finish, and those already there are reused.
+        Args:
+            out: A folder where runs are saved as they finish. Those already there are reused.
+            jobs: How many local cores to use; by default all.
+            scheduler: A Dask scheduler's address, or a client, to run on its workers instead.
+            fail_fast: Stop at the first run that fails, and raise `RunError`.
+            progress: Show the time left, or call this function with the runs done and in all.
         """
+        plan = dataclasses.replace(self._plan, fail_fast=fail_fast)
         if scheduler is None:
-            executor = self._plan.on_cores(jobs)
-            self._rehearse()
-            return self._plan.carry_out(executor, out, progress)
+            executor = plan.on_cores(jobs)
+            self._compile_each()
+            return plan.carry_out(executor, out, progress)
         if jobs is not None:
             raise InputError("A cluster's workers decide its cores. Give `jobs` or a scheduler.")
         from decisim.studies.cluster import on_cluster
 
-        with on_cluster(scheduler, self._plan) as executor:
-            self._rehearse()
-            return self._plan.carry_out(executor, out, progress)
+        with on_cluster(scheduler, plan) as executor:
+            self._compile_each()
+            return plan.carry_out(executor, out, progress)
 
-    def _rehearse(self) -> None:
+    def _compile_each(self) -> None:
         """Set each mechanism up once, so that one that cannot compile is not found hours later."""
         for cell in {cell.composition.label: cell for cell in self._plan.cells}.values():
             with contextlib.suppress(RunError):  # The run itself will record this.

@@ -21,6 +21,9 @@ def command(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
+    fail_fast: Annotated[
+        bool, Option("--fail-fast", help="Stop at the first run that fails.")
+    ] = False,
     as_json: Json = False,
     report: Report = True,
 ) -> None:
@@ -29,6 +32,7 @@ def command(
     def compute() -> "Result":
         from decisim.studies.study import Study
 
-        return Study.from_file(file).run(out, jobs=jobs, scheduler=scheduler, progress=True)
+        study = Study.from_file(file)
+        return study.run(out, jobs=jobs, scheduler=scheduler, fail_fast=fail_fast, progress=True)
 
     present(compute, as_json, report)
