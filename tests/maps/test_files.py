@@ -272,6 +272,8 @@ POINTS = [f"{x} {y} {x * y}\n" for y in range(3) for x in range(4)]
         ("a.asc", "Valley\n" + HEADER + "3 0 7\n1 1 9\n", "line 1 has 'Valley'"),
         ("a.asc", (HEADER + "3 0 7\n1 1 9\n").encode("utf-16"), "UTF-8"),
         ("a.asc.gz", gzip.compress(HEADER.encode(), mtime=0)[:-9], "not a whole gzip"),
+        ("a.asc", "", "empty"),
+        ("a.asc", HEADER.replace("ncols", "nclos") + "3 0 7\n1 1 9\n", "line 1 has 'nclos 3'"),
         ("a.zip", "PK", "Unpack it"),
         ("a.tif", "not a picture", "damaged"),
     ],

@@ -17,7 +17,7 @@ from decisim.maps.grid import Map, check_size
 from decisim.maps.nodata import drop_codes
 from decisim.maps.text import Line
 
-_MARK = re.compile(rb"(?:^|[\r\n])\W*(?:ncols[\s,;]|cols:)[\s,;]*\d", re.IGNORECASE)
+_MARK = re.compile(rb"(?:^|[\r\n])\W*(?:n(?:cols|rows)[\s,;]|cols:)[\s,;]*\d", re.IGNORECASE)
 _ENTRY = re.compile(
     r"\s*(n(?:cols|rows)|[xy]ll(?:corner|center)|cellsize|d[xy]|nodata_value"
     r"|(?:north|south|east|west|rows|cols|null|type|multiplier)(?=:))[:\s]+(.*?)\s*$",

@@ -71,6 +71,8 @@ def _read(file: Path, band: int | None) -> tuple[Map, list[Path]]:
     """The cells as stored, and the other files whose change or arrival could alter the map."""
     if not (file.is_file() or file.is_dir()):  # Some formats are folders.
         raise InputError(f"there is no file {file}. A map must be a file on this computer.")
+    if file.is_file() and not file.stat().st_size:
+        raise InputError("it is empty.")
     ascii_grid = file.is_file() and is_ascii_grid(file)
     if ascii_grid or uncompressed(file).suffix.lower() in _CSV:
         if band not in (None, 1):

@@ -29,16 +29,19 @@ def _parsed(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"It is over {MAX_BYTES:,} bytes, which is too large for a study.")
-        return dict(
-            _portable(tomllib.loads(content.decode(json.detect_encoding(content), "replace")))
-        )
     except OSError as error:
         raise InputError(f"Cannot read it: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"It is over {MAX_BYTES:,} bytes, which is too large for a study.")
+    lines = re.split(r"\r\n?|\n", content.decode(json.detect_encoding(content), "replace"))
+    try:
+        return dict(_portable(tomllib.loads("\n".join(lines))))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = _SLASHES if b"\\" in content else ""
-        raise InputError(f"It is not valid TOML: {error}.{hint}") from None
+        # In quotes, a space or a sign that only looks right shows itself.
+        at = re.search(r"at line (\d+)", str(error))
+        line = lines[int(at[1]) - 1 if at else -1]
+        hint = _SLASHES if "\\" in line else ""
+        raise InputError(f"It is not valid TOML: {error}: {line[:80]!r}.{hint}") from None
 
 
 def _portable(value: Any) -> Any:

@@ -36,8 +36,9 @@ class Schema(pydantic.BaseModel):
         (example,) = cls.model_fields[meant].examples or ()
         if meant != key:
             raise InputError(f"The key for `{key}` is `{meant}`. Write {example}.")
-        problem = "`{}` is missing" if first["type"] == "missing" else "Cannot read `{}`"
-        raise InputError(f"{problem.format(key)}{where}. Write {example}.")
+        if first["type"] == "missing":
+            raise InputError(f"`{key}` is missing{where}. Write {example}.")
+        raise InputError(f"Cannot read `{key}`{where}: {first['input']!r:.60}. Write {example}.")
 
 
 class Bounds(Schema):
