@@ -1,7 +1,9 @@
 import dataclasses
 import os
 import socket
+import time
 
+import numpy as np
 import pytest
 from study_help import assert_same_tables, small_study, write_map
 
@@ -12,6 +14,7 @@ import dask  # noqa: E402
 import psutil  # noqa: E402
 
 from decisim.studies import cluster  # noqa: E402
+from decisim.studies.isolation import execute_isolated  # noqa: E402
 from decisim.studies.payload import Payload  # noqa: E402
 
 # It fails wherever a worker reads this file, its neighbour or the map from their folder.
@@ -37,10 +40,10 @@ class Remote(ds.Forage):
 """
 
 
-def on_loopback(workers, **scheduler):
+def on_loopback(workers, threads=1, **scheduler):
     return distributed.LocalCluster(
         n_workers=workers,
-        threads_per_worker=1,
+        threads_per_worker=threads,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
@@ -88,10 +91,30 @@ def test_workers_without_the_files_give_the_same_tables_though_one_is_killed(
     assert "decisim" not in str(plugins)
 
 
-def test_a_run_that_kills_its_workers_is_recorded_as_failed(client, remote, tmp_path):
-    study = remote("greedy", 1, map=[tmp_path / "1.csv"], mood=["fatal"])
-    with pytest.raises(ds.RunError, match="worker that took this run died"):
-        study.run(scheduler=client)
+def test_a_run_that_kills_its_workers_is_the_only_one_recorded_as_failed(remote, tmp_path):
+    study = remote("greedy", 1, map=[tmp_path / "1.csv"], mood=["calm", "fatal"])
+    with (
+        on_loopback(1, threads=2, allowed_failures=0) as local,
+        distributed.Client(local) as client,
+        pytest.warns(UserWarning, match="1 of 2 runs failed.*died with status 1"),
+    ):
+        result = study.run(scheduler=client)
+    assert result.failed["mood"].to_list() == ["fatal"]
+
+
+def test_an_isolated_run_is_held_to_the_workers_memory_limit(tmp_path):
+    class Hungry(ds.Forage):
+        home: int = 0
+
+        def setup(self):
+            if os.getpid() != self.home:
+                self._hoard = b"x" * 600_000_000
+                time.sleep(60)
+            ds.Forage.setup(self)
+
+    payload = Payload.pack(ds.Study(Hungry, "random", set={"home": os.getpid()})._plan.cells)
+    (ending,) = execute_isolated(payload, [(0, 0, 0)], tmp_path, 500_000_000, np.zeros(1, int))
+    assert "limit of 0.5 GB" in ending
 
 
 def test_an_unreachable_scheduler_gives_a_clear_error(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from decisim.maps.grid import Map, check_size
 from decisim.maps.nodata import drop_codes
 from decisim.maps.text import Line
 
-_MARK = re.compile(rb"(?:^|[\r\n])\W*(?:n(?:cols|rows)[\s,;]|cols:)[\s,;]*\d", re.IGNORECASE)
+_MARK = re.compile(rb"(?:^|[\r\n])\W*(?:n(?:cols|rows)[\s,;]|cols:)[\s,;]*\d")
 _ENTRY = re.compile(
     r"\s*(n(?:cols|rows)|[xy]ll(?:corner|center)|cellsize|d[xy]|nodata_value"
     r"|(?:north|south|east|west|rows|cols|null|type|multiplier)(?=:))[:\s]+(.*?)\s*$",
@@ -28,7 +28,8 @@ _DEGREES = re.compile(r"(\d+(?::[\d.]+){0,2})([NESW])")  # as GRASS writes them:
 
 def is_ascii_grid(file: Path) -> bool:
     """By content, since they are named *.asc, *.txt, *.grd and more."""
-    return bool(_MARK.search(text.read_bytes(file, 1000).replace(b"\0", b"")))
+    start = text.read_bytes(file, 1000).replace(b"\0", b"").lower()
+    return (b"cols" in start or b"rows" in start) and bool(_MARK.search(start))
 
 
 def read_ascii_grid(file: Path) -> Map:

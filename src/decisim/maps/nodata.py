@@ -18,8 +18,8 @@ def drop_codes(values: NDArray[np.float64], declared: bool) -> None:
     If the file has `declared` its own, only fill values go, which are too large to be measurements.
     """
     highest = np.fmax.reduce(values, axis=None)
-    odd = (values < 0) | (values > MAX_CAPACITY)
-    if odd.any():
+    if highest > MAX_CAPACITY or np.fmin.reduce(values, axis=None) < 0:
+        odd = (values < 0) | (values > MAX_CAPACITY)
         cells = values[odd]
         missing = np.isfinite(cells) & (np.abs(cells) >= _LEAST_FILL)
         if not declared:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.errors import InputError
-from decisim.maps.sidecars import uncompressed
 
 MAX_BYTES = 500_000_000
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "nodata"})
@@ -23,8 +22,11 @@ Line = tuple[int, str]  # its number in the file, and its text
 def read_bytes(file: Path, most: int) -> bytes:
     """The start of a file, unpacked if it is named *.gz."""
     try:
-        with file.open("rb") if file == uncompressed(file) else gzip.open(file) as stream:
-            return stream.read(most)
+        if file.suffix.lower() == ".gz":
+            with gzip.open(file) as packed:
+                return packed.read(most)
+        with file.open("rb") as plain:
+            return plain.read(min(most, file.stat().st_size))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"it is not a whole gzip file ({error}). Fetch it again.") from None
 

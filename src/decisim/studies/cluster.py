@@ -8,7 +8,6 @@ import logging
 import queue
 import time
 import uuid
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any
@@ -23,6 +22,7 @@ try:
 except ModuleNotFoundError:
     raise InputError("A scheduler needs Dask. Run: pip install 'decisim[dask]'") from None
 
+from decisim.studies.isolation import Outcome
 from decisim.studies.payload import Payload
 from decisim.studies.worker import PayloadPlugin, execute_batch
 
@@ -71,7 +71,7 @@ def _close_quietly(client: distributed.Client) -> None:
 
 class _Cluster:
     def __init__(self, client: distributed.Client, plan: Plan, plugin: PayloadPlugin) -> None:
-        self._client, self._plugin = client, plugin
+        self._client, self._plugin, self._fail_fast = client, plugin, plan.fail_fast
         self._numbers = {key_of(cell)[:-1]: number for number, cell in enumerate(plan.cells)}
         self._running: dict[distributed.Future[Any], list[Record]] = {}
         self._ended: queue.SimpleQueue[distributed.Future[Any]] = queue.SimpleQueue()
@@ -82,7 +82,12 @@ class _Cluster:
         lost = False
         try:
             self._client.register_plugin(self._plugin)
-            yield from self._each_result(self._batches(records), tick)
+            batches = self._batches(records)
+            # Dask blames every task on a worker that dies, so those are made again, in isolation.
+            while suspects := (yield from self._each_result(batches, tick, isolated=False)):
+                for batch in (yield from self._each_result(iter(suspects), tick, isolated=True)):
+                    for record in batch:
+                        yield fail(record, "Each worker that took this run died. Is it too big?")
         except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
             lost = True
             raise RunError(
@@ -95,30 +100,30 @@ class _Cluster:
                     self._client.cancel(list(self._running))
                     self._client.unregister_worker_plugin(self._plugin.name)
 
-    def _each_result(self, batches: Iterator[list[Record]], tick: Tick) -> Iterator[Record]:
-        suspects: deque[list[Record]] = deque()
+    def _each_result(
+        self, batches: Iterator[list[Record]], tick: Tick, isolated: bool
+    ) -> Generator[Record, None, list[list[Record]]]:
+        """Yield runs as they end. Return the batches that Dask gave up because workers died."""
+        suspects: list[list[Record]] = []
         while True:
             if self._client.status != "running":
                 raise ConnectionError("the connection has closed")
-            while len(self._running) < self._room():
-                if not (batch := suspects.popleft() if suspects else next(batches, None)):
-                    break
-                self._submit(batch)
+            if not (suspects and self._fail_fast):
+                free = max(0, self._most_tasks() - len(self._running))
+                for batch in itertools.islice(batches, free):
+                    self._submit(batch, isolated)
             if not self._running:
-                return
+                return suspects
             with contextlib.suppress(queue.Empty):
                 future = self._ended.get(timeout=POLL_SECONDS)
                 batch = self._running.pop(future)
                 try:
                     yield from self._filled(batch, future.result())
                 except distributed.KilledWorker:
-                    if len(batch) > 1:
-                        suspects.extend([record] for record in batch)
-                    else:
-                        yield fail(batch[0], "Each worker that took this run died. Is it too big?")
+                    suspects.append(batch)
             tick(0.0)
 
-    def _room(self) -> int:
+    def _most_tasks(self) -> int:
         """How many tasks to keep under way. Workers may come and go."""
         if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
             before = self._threads
@@ -142,14 +147,17 @@ class _Cluster:
         seconds = max(self._seconds.get(cell, _BATCH_SECONDS), _BATCH_SECONDS / _MAX_BATCH)
         return max(1, int(_BATCH_SECONDS / seconds))
 
-    def _submit(self, batch: list[Record]) -> None:
+    def _submit(self, batch: list[Record], isolated: bool) -> None:
         runs = [(self._cell_of(record), record.job.run, record.job.seed) for record in batch]
-        future = self._client.submit(execute_batch, self._plugin.name, runs, pure=False)
+        future = self._client.submit(execute_batch, self._plugin.name, runs, isolated, pure=False)
         self._running[future] = batch
         future.add_done_callback(self._ended.put)
 
-    def _filled(self, batch: list[Record], outcomes: list[Any]) -> Iterator[Record]:
-        for record, (row, tables) in zip(batch, outcomes, strict=True):
-            record.row, record.tables = row, tables
-            self._seconds[self._cell_of(record)] = row["seconds"]
+    def _filled(self, batch: list[Record], outcomes: list[Outcome | str]) -> Iterator[Record]:
+        for record, outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, str):
+                yield fail(record, outcome)
+                continue
+            record.row, record.tables = outcome
+            self._seconds[self._cell_of(record)] = record.row["seconds"]
             yield record

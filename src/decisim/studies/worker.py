@@ -1,22 +1,16 @@
 """What a Dask worker does for a study."""
 
-import dataclasses
 import shutil
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from distributed import Worker, WorkerPlugin, get_worker
 
-from decisim.batch.execute import Record
 from decisim.batch.job import Job
-from decisim.batch.threads import attempt
-from decisim.storage.tables import Columns
+from decisim.studies.isolation import Outcome, Run, execute_isolated, outcome_of
 from decisim.studies.payload import Payload
-
-Outcome = tuple[dict[str, Any], dict[str, list[Columns]]]
 
 
 class PayloadPlugin(WorkerPlugin):
@@ -28,24 +22,27 @@ class PayloadPlugin(WorkerPlugin):
     def setup(self, worker: Worker) -> None:
         self.stop = np.zeros(1, dtype=np.int64)
         self._folder = Path(worker.local_directory, self.name)
-        self._lock = threading.Lock()
+        self._memory_limit = worker.memory_manager.memory_limit
+        self._lock, self._one_child = threading.Lock(), threading.Lock()
         self._cells: list[Job] = []
 
     def teardown(self, worker: Worker) -> None:
         self.stop[0] = 1
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def cell(self, number: int) -> Job:
-        """Unpacked by the first task, so that a failure reaches the user."""
-        with self._lock:
+    def execute(self, runs: Sequence[Run]) -> list[Outcome | str]:
+        with self._lock:  # Unpacked by the first task, so that a failure reaches the user.
             self._cells = self._cells or self._payload.unpack(self._folder)
-        return self._cells[number]
+        return [outcome_of(self._cells, run, self.stop) for run in runs]
+
+    def execute_isolated(self, runs: Sequence[Run]) -> list[Outcome | str]:
+        with self._one_child:  # Each child may take all of the worker's memory.
+            return execute_isolated(
+                self._payload, runs, self._folder.parent, self._memory_limit, self.stop
+            )
 
 
-def execute_batch(plugin_name: str, runs: Sequence[tuple[int, int, int]]) -> list[Outcome]:
-    """Each run is given as its cell, its number and its seed."""
+def execute_batch(plugin_name: str, runs: Sequence[Run], isolated: bool) -> list[Outcome | str]:
     plugin = get_worker().plugins[plugin_name]
     assert isinstance(plugin, PayloadPlugin)
-    jobs = (dataclasses.replace(plugin.cell(cell), run=run, seed=seed) for cell, run, seed in runs)
-    records = [attempt(Record(job), stop=plugin.stop) for job in jobs]
-    return [(record.row, record.tables) for record in records]
+    return plugin.execute_isolated(runs) if isolated else plugin.execute(runs)
