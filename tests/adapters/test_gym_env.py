@@ -111,3 +111,55 @@ def test_the_wrong_adapter_names_the_right_one():
         ds.to_gymnasium("forage")
     with pytest.raises(ds.InputError, match="to_gymnasium"):
         ds.to_pettingzoo("mccall")
+
+
+def episode_length(env):
+    env.reset(seed=0)
+    return next(step for step in range(1, 999) if any(env.step(0)[2:4]))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "steps"),
+    [
+        ({}, 50),
+        ({"max_episode_steps": 500}, 500),
+        ({"max_episode_steps": 5}, 5),
+        ({"episode_length": 200}, 200),
+        ({"max_episode_steps": 500, "horizon": 7}, 7),
+    ],
+)
+def test_max_episode_steps_replaces_the_default_length(keywords, steps):
+    env = gymnasium.make("decisim/Huggett-v0", **keywords)
+    assert episode_length(env) == episode_length(env.spec.make()) == steps
+
+
+def test_the_limit_of_a_users_own_id_counts():
+    gymnasium.register("test/Own-v0", lambda: ds.to_gymnasium("huggett"), max_episode_steps=80)
+    assert episode_length(gymnasium.make("test/Own-v0")) == 80
+
+
+@pytest.mark.filterwarnings("error")
+def test_stable_baselines_can_ask_for_pictures():
+    env = gymnasium.make("decisim/McCall-v0", render_mode="rgb_array")
+    first, second = ((env.reset(seed=seed), env.render())[1] for seed in (0, 1))
+    assert (first.dtype, first.shape[2], first.shape) == (np.uint8, 3, second.shape)
+    assert (first != second).any()
+
+
+def test_maskable_ppo_finds_the_mask_through_wrappers_and_in_a_copy():
+    env = gymnasium.make("decisim/Huggett-v0")
+    env.reset(seed=0)
+    mask = env.step(1)[4]["action_mask"]
+    assert 0 < mask.sum() < len(mask)
+    for each in (env, copy.deepcopy(env)):
+        assert each.get_wrapper_attr("action_masks")().tolist() == (mask == 1).tolist()
+
+
+def test_a_users_file_runs_in_a_spawned_process_as_it_does_here(request):
+    env = ds.to_gymnasium(f"{request.config.rootpath}/examples/inventory.py:Inventory")
+    spawned = gymnasium.make_vec(env.spec, 1, "async", vector_kwargs={"context": "spawn"})
+    try:
+        assert spawned.reset(seed=3)[0][0] == env.reset(seed=3)[0]
+        assert [spawned.step([1])[1][0] for _ in range(9)] == [env.step(1)[1] for _ in range(9)]
+    finally:
+        spawned.close()

@@ -124,8 +124,9 @@ def test_a_table_that_a_wrapper_has_made_untrue_is_not_used():
 
 def test_a_setting_that_the_table_leaves_out_needs_stepping():
     taxi = next(name for name in gymnasium.registry if name.startswith("Taxi"))
+    assert not ds.Simulation(f"gym:{taxi}", "random", fickle_passenger=True).model.replayable
     with pytest.raises(ds.InputError, match=f"Use gym:{taxi}:stepped"):
-        ds.solve(f"gym:{taxi}", fickle_passenger=True)
+        ds.run(f"gym:{taxi}", "random", shifts={5: {"fickle_passenger": True}})
 
 
 def test_a_model_reaches_another_process_with_its_settings():
@@ -144,6 +145,7 @@ def test_a_model_reaches_another_process_with_its_settings():
         ("FrozenLake-v1", {"map_name": "5x5"}, "cannot make FrozenLake-v1, map_name='5x5'"),
         ("FrozenLake-v1", {"map_name": None}, "could not be repeated"),
         ("test/Leaky-v0", {}, r"P\[14\]\[1\] must be 0 or more and sum to 1"),
+        ("FrozenLake-v1", {"max_episode_steps": 5}, "time limit is `episode_length`"),
         ("Blackjack-v1", {}, "gym:Blackjack-v1"),
     ],
 )
@@ -171,3 +173,97 @@ def test_a_learner_reaches_the_goal_whether_compiled_or_stepped():
 def test_a_stepped_environment_cannot_be_imagined():
     with pytest.raises(ds.InputError, match="steps can be imagined"):
         ds.run("gym:Blackjack-v1", "uct")
+
+
+class Corridor(gymnasium.Env):
+    """Pays 1 for ever, and publishes its table. It may truncate by itself."""
+
+    observation_space = action_space = spaces.Discrete(2)
+
+    def __init__(self, patience=None):
+        self.P = {state: {a: [(1.0, 0, 1.0, False)] for a in range(2)} for state in range(2)}
+        self.patience = patience
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return 0, {}
+
+    def step(self, action):
+        self.time += 1
+        return 0, 1.0, False, self.time == self.patience, {}
+
+
+def limited_corridor(limit=10, bonus=0):
+    inner = gymnasium.make("test/Corridor-v0", max_episode_steps=limit)
+    return gymnasium.wrappers.TransformReward(inner, lambda reward: reward + bonus)
+
+
+gymnasium.register("test/Corridor-v0", Corridor)
+gymnasium.register("test/Limited-v0", limited_corridor)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "episodes", "reward"),
+    [
+        ("Limited-v0", {}, 100, 1),
+        ("Limited-v0", {"limit": 500}, 2, 1),
+        ("Limited-v0", {"bonus": 1}, 100, 2),
+        ("Corridor-v0", {"patience": 20}, 50, 1),
+    ],
+)
+def test_a_factorys_keywords_and_any_time_limit_count(name, settings, episodes, reward):
+    runs = ds.run(f"gym:test/{name}", "random", steps=1000, **settings).runs
+    assert runs.select("episodes", "mean_reward").row(0) == (episodes, reward)
+
+
+class Echo(gymnasium.Env):
+    """Pays for the action that equals the observation, and masks a bribe that pays more."""
+
+    action_space = spaces.Discrete(4, start=-1)
+    observation_space = spaces.Discrete(3, start=-1)
+    mask = np.array([1, 1, 1, 0], dtype=np.int8)
+
+    def __init__(self, mask_in="info"):
+        self.mask_in = mask_in
+        if mask_in == "method":
+            self.action_masks = lambda: self.mask
+        if mask_in == "observation":
+            parts = {"shown": self.observation_space, "action_mask": spaces.MultiBinary(4)}
+            self.observation_space = spaces.Dict(parts)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = int(self.np_random.integers(-1, 2))
+        if self.mask_in == "observation":
+            return {"shown": self.shown, "action_mask": self.mask}, {}
+        return self.shown, {"action_mask": self.mask} if self.mask_in == "info" else {}
+
+    def step(self, action):
+        return self.shown, 100.0 if action == 2 else float(action == self.shown), True, False, {}
+
+
+gymnasium.register("test/Echo-v0", Echo)
+
+
+@pytest.mark.parametrize("mask_in", ["info", "method", "observation"])
+def test_no_masked_action_is_taken_unless_the_mask_is_turned_off(mask_in):
+    def mean_reward(**settings):
+        result = ds.run("gym:test/Echo-v0", "random", steps=200, mask_in=mask_in, **settings)
+        return result.runs["mean_reward"][0]
+
+    assert mean_reward() <= 1 < mean_reward(use_action_mask=False)
+
+
+def test_a_learner_gives_the_environments_own_legal_actions():
+    run = ds.Simulation("gym:test/Echo-v0", "q-learning")
+    run.advance(1000)
+    (learner,) = run.mechanisms
+    assert [learner.act(observation=shown) for shown in (-1, 0, 1)] == [-1, 0, 1]
+    assert learner.q_table().coords["action"] == [-1, 0, 1, 2]
+
+
+def test_taxis_mask_rules_out_its_penalties_and_leaves_its_optimum():
+    taxi = "gym:" + next(name for name in gymnasium.registry if name.startswith("Taxi"))
+    masked, free = (ds.solve(taxi, use_action_mask=flag) for flag in (True, False))
+    assert masked.value == pytest.approx(free.value)
+    assert ds.run(taxi, "random", steps=500).runs["mean_reward"][0] >= -1

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
@@ -83,3 +85,26 @@ def test_a_missing_or_impossible_action_is_refused_before_the_step(corner, actio
     with pytest.raises(ds.InputError, match="action"):
         env.step(actions)
     assert env.simulation.step == 0
+
+
+def test_supersuits_copies_of_a_new_environment_play_different_runs():
+    env = ds.to_pettingzoo("forage", size="9x9")
+    first, second = (pickle.loads(pickle.dumps(env)) for _ in range(2))
+    assert str(first.reset()[0]) != str(second.reset()[0])
+    assert str(first.reset(seed=1)[0]) == str(second.reset(seed=1)[0])
+    assert str(first.reset()[0]) == str(second.reset()[0])
+
+
+def test_supersuits_black_death_may_step_once_nobody_is_left(corner):
+    env = ds.to_pettingzoo("forage", **corner, max_cycles=1)
+    env.reset(seed=0)
+    env.step({"agent_0": 0})
+    assert env.step({}) == ({},) * 5
+    with pytest.raises(ds.InputError, match="Call reset"):
+        env.step({"agent_0": 0})
+
+
+def test_supersuits_frame_skip_finds_a_generator_that_follows_the_seed(corner):
+    env = ds.to_pettingzoo("forage", **corner)
+    first, again, other = ((env.reset(seed=seed), env.np_random.random())[1] for seed in (1, 1, 2))
+    assert first == again != other

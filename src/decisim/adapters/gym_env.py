@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import NDArray
 
 from decisim.adapters.controls import Referee, action_space, box, state_limits
 from decisim.adapters.extra import gym_extra
-from decisim.adapters.registration import ENTRY_POINT
+from decisim.adapters.registration import spec_options
 from decisim.catalog.names import ModelLike, as_model
 from decisim.core.chance import Chance
 from decisim.core.model import Fate, Model
@@ -39,7 +40,7 @@ class _Player(Compiled):
     @kernel
     def begin(self) -> int:
         self.model.begin(state_at(self.states, 0), self.chance)
-        self._look()
+        self._observe()
         return self.observation
 
     @kernel
@@ -50,10 +51,10 @@ class _Player(Compiled):
         taken = self.referee.ruling(self.model, state, action)
         reward, fate = self.model.live(state, taken, 0, self.chance)
         if fate != Fate.FINISHED or self.model.is_valid(state):  # A last state may be anything.
-            self._look()
+            self._observe()
         return self.observation, reward, fate, taken != action
 
-    def _look(self) -> None:
+    def _observe(self) -> None:
         state = state_at(self.states, 0)
         if not self.model.is_valid(state):
             raise ValueError("a state left its declared range")
@@ -65,7 +66,7 @@ class _Player(Compiled):
 class ModelEnv(gymnasium.Env[Any, Any]):
     """See `to_gymnasium`."""
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["ansi"], "render_fps": 4}  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # type: ignore[misc]
 
     def __init__(
         self,
@@ -77,8 +78,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self._settings, self._strict = as_model(model, parameters), strict
         if isinstance(self._settings, World):
             raise InputError(f"{self._settings.name} has many agents. Use ds.to_pettingzoo.")
-        if render_mode not in (None, "ansi"):
-            raise InputError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(f"render_mode is 'ansi', 'rgb_array' or None, not {render_mode!r}.")
         self.render_mode = render_mode
         self._build()
         built = self.model
@@ -90,14 +91,19 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             if self._numbered
             else box(state_limits(built))
         )
-        self._limit = built.horizon or built.episode_length
-        self._steps_left = 0
+        self._limit: float = built.horizon or built.episode_length
+        self._steps_left: float = 0
         self._stream: np.random.Generator | None = None
 
     def _build(self, model: Model | None = None) -> None:
         self.model = model or self._settings.build()
         self._player = _Player(self.model, self._strict).pack(self.model.binding)
         self._state, self._mask = self._player.states[0], self._player.mask
+
+    def drop_default_limit(self) -> None:
+        """Let a `TimeLimit` around this environment replace the model's default episode length."""
+        if not self.model.horizon and "episode_length" not in self._settings.given():
+            self._limit = math.inf
 
     def _has_changed(self) -> bool:
         """Whether steps may have left a trace in the model itself."""
@@ -111,6 +117,10 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             super().reset(seed=seed)
             if self._has_changed():
                 self._build()
+        if self._stream is None and self.spec:  # A user's own id has no `OuterTimeLimit`.
+            registered = gymnasium.registry.get(self.spec.id)
+            if registered and registered.max_episode_steps:
+                self.drop_default_limit()
         if self.np_random is not self._stream:
             self._stream = self.np_random
             self._player.chance.counter = int(self._stream.integers(2**63))
@@ -119,6 +129,10 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def _info(self) -> dict[str, Any]:
         return {} if self._real_actions else {"action_mask": self._mask.copy()}
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are legal now, under the name that sb3-contrib looks for."""
+        return self._mask.astype(bool)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._stream is None:
@@ -157,34 +171,61 @@ class ModelEnv(gymnasium.Env[Any, Any]):
                 raise ValueError(fault) if fault else error from None
 
     def render(self) -> Any:
-        """The state's fields, as text."""
+        """The state's fields, as text or as a picture of that text."""
         if self.render_mode is None:
             return None
-        return repr(self.model.space.state_class.from_buffer_copy(self._state))
+        text = repr(self.model.space.state_class.from_buffer_copy(self._state))
+        if self.render_mode == "ansi":
+            return text
+        from PIL import Image, ImageDraw
+
+        lines = text.split(", ")
+        picture = Image.new("RGB", (384, 32 * (len(lines) + 1)), "white")
+        ImageDraw.Draw(picture).text((16, 16), "\n".join(lines), "black", font_size=20, spacing=12)
+        return np.array(picture)
 
     def __getstate__(self) -> dict[str, Any]:
         """For `copy.deepcopy` and `pickle`, which cannot carry machine code."""
         if not self.model.replayable:
             raise InputError(f"{self.model.name} runs outside decisim, so it cannot be copied.")
         kept = {name: value for name, value in vars(self).items() if name != "_player"}
-        return kept | {"_counter": self._player.chance.counter}
+        return kept | {"_progress": (self._player.chance.counter, self._player.observation)}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
-        counter = kept.pop("_counter")
+        counter, observation = kept.pop("_progress")
         vars(self).update(kept)
         self._build(self.model)
         self._state[:], self._player.chance.counter = kept["_state"], counter
+        self._mask[:], self._player.observation = kept["_mask"], observation
+
+
+class OuterTimeLimit(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """Makes `max_episode_steps` count, which `gymnasium.make` does not tell an environment."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        if isinstance(env, gymnasium.wrappers.TimeLimit) and isinstance(env.unwrapped, ModelEnv):
+            env.unwrapped.drop_default_limit()
 
 
 def to_gymnasium(
     model: ModelLike, /, *, strict: bool = False, render_mode: str | None = None, **parameters: Any
 ) -> ModelEnv:
-    """A model as a Gymnasium environment. Other keywords set the model's parameters.
+    """A model as a Gymnasium environment.
 
-    `info["action_mask"]` marks the legal actions. An illegal one is replaced by a legal one, and
-    `info["replaced"]` says so; with `strict`, it raises instead.
+    `info["action_mask"]` and `action_masks()` mark the legal actions. An illegal one is replaced
+    by a legal one, and `info["replaced"]` says so.
+
+    Args:
+        model: A single-agent model: a name, `file.py:Name`, a class or an instance.
+        strict: Raise at an illegal action, instead of replacing it.
+        render_mode: "ansi" or "rgb_array", for `render` to show the state's fields.
+        **parameters: Values for parameters of the model.
     """
     keywords = {"model": as_model(model, parameters), "strict": strict, "render_mode": render_mode}
     env = ModelEnv(**keywords)  # type: ignore[arg-type]
-    env.spec = gymnasium.envs.registration.EnvSpec("decisim/Model", ENTRY_POINT, kwargs=keywords)
+    env.spec = gymnasium.envs.registration.EnvSpec(
+        "decisim/Model", kwargs=keywords, **spec_options()
+    )
     return env

@@ -1,36 +1,77 @@
 """A Gymnasium environment as a model: compiled from its table, or else stepped from Python."""
 
 import ast
+import contextlib
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from decisim.adapters.recipe import KEYWORD, GymModel, Recipe, keyword_defaults, time_limit
-from decisim.adapters.stepped import SteppedModel
+from decisim.adapters.recipe import (
+    KEYWORD,
+    GymModel,
+    Recipe,
+    keyword_defaults,
+    mask_reader,
+    time_limit,
+)
+from decisim.adapters.stepped import MaskedSteppedModel, SteppedModel
 from decisim.adapters.table import NoTable, published_table
 from decisim.core.chance import Chance
 from decisim.core.model import Model, Outcome, finish
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer
 from decisim.errors import InputError
-from decisim.native import State
+from decisim.native import State, python_only
 
 STEPPED = ":stepped"
 _EPISODE_LENGTH = 1000  # if the environment has no time limit
+_USE_MASK = "use_action_mask"
+_OURS = {*Model.declared(), _USE_MASK}
 
 
 def from_gymnasium(env_id: str, /, **settings: Any) -> Model:
     """The model for a registered environment. Its keyword arguments are the model's settings.
 
-    An id that ends in `:stepped` is stepped from Python, even if it publishes a table.
+    Args:
+        env_id: Its id. With `:stepped` after it, it is stepped from Python even if it has a table.
+        **settings: Its keyword arguments, and those that every model has, such as `discount`.
     """
     if not isinstance(env_id, str):
         raise InputError("Register the environment with gymnasium.register, and give its id.")
-    keywords = {k: _literal(v) for k, v in settings.items() if k not in Model.declared()}
+    return _from_settings(env_id, settings).replace({})  # which goes by the checked values
+
+
+def _from_settings(env_id: str, settings: Mapping[str, Any]) -> Model:
+    _refuse_time_limit(settings)
+    keywords = {k: _literal(v) for k, v in settings.items() if k not in _OURS}
     recipe = Recipe(env_id.removesuffix(STEPPED), keywords)
-    return _model_class(recipe, env_id.endswith(STEPPED))(**settings)
+    masked = settings.get(_USE_MASK) is not False
+    return _model_class(recipe, env_id.endswith(STEPPED), masked)(**settings)
+
+
+def _refuse_time_limit(settings: Mapping[str, Any]) -> None:
+    if "max_episode_steps" in settings:
+        raise InputError("A model's time limit is `episode_length`, not `max_episode_steps`.")
+
+
+@python_only
+def _replace(self: GymModel, changes: Mapping[str, Any]) -> Model:
+    """Keywords may change the time limit, or make the table untrue. A shift keeps the class."""
+    _refuse_time_limit(changes)
+    changed = Model.replace(self, changes)
+    if "_built" not in vars(self):
+        return _from_settings(self.name.removeprefix("gym:"), changed.given())
+    if _USE_MASK in changes:
+        raise InputError(f"`{_USE_MASK}` cannot be shifted. Start a new run.")
+    return changed
+
+
+def _blank(self: GymModel) -> tuple[Any, ...]:
+    """The class was made on demand, so another process has to make it again."""
+    return _from_settings, (self.name.removeprefix("gym:"), self.given())
 
 
 class TableModel(GymModel):
@@ -38,7 +79,7 @@ class TableModel(GymModel):
 
     def setup(self) -> None:
         try:
-            table = published_table(self.recipe())
+            table = published_table(self.recipe(), self.defines("legal"))
         except NoTable as reason:
             raise InputError(
                 f"With these settings {self.name} cannot be compiled, since {reason}. "
@@ -48,6 +89,7 @@ class TableModel(GymModel):
         self.actions = table.actions
         self.starts, self.first = table.starts.unpacked(), table.first
         self.probabilities, self.outcomes = table.probabilities, table.outcomes
+        self.allowed = table.legal
 
     def start(self, state: State, chance: Chance) -> None:
         state.observation = chance.pick(self.starts)
@@ -60,35 +102,45 @@ class TableModel(GymModel):
         return finish(outcome.reward) if outcome.ends else complex(outcome.reward)
 
 
+class MaskedTableModel(TableModel):
+    """Only the actions in the environment's mask are legal."""
+
+    def legal(self, state: State, action: int) -> bool:
+        return bool(self.allowed[state.observation, action])
+
+
 @lru_cache(maxsize=64)
-def _model_class(recipe: Recipe, stepped: bool) -> type[GymModel]:
+def _model_class(recipe: Recipe, stepped: bool, masked: bool) -> type[GymModel]:
     with recipe.make() as env:
         recipe.state_fields(env)
         defaults, limit = keyword_defaults(env), time_limit(env)
-    kind = SteppedModel if stepped or not _has_table(recipe) else TableModel
+    has_mask = mask_reader(recipe) is not None
+    masked &= has_mask
+    kind: type[GymModel] = MaskedSteppedModel if masked else SteppedModel
+    if not stepped:
+        with contextlib.suppress(NoTable):
+            limit = published_table(recipe, masked).limit or limit
+            kind = MaskedTableModel if masked else TableModel
     members: dict[str, Any] = {
         "__module__": __name__,
         "__doc__": f"Gymnasium's {recipe.env_id}.",
         "name": f"gym:{recipe.env_id}{STEPPED * stepped}",
         "_env_id": recipe.env_id,
+        "replace": _replace,
+        "_blank": _blank,
         "episode_length": limit or _EPISODE_LENGTH,
     }
-    hints = members["__annotations__"] = {}
+    hints: dict[str, Any] = members.setdefault("__annotations__", {})
+    if has_mask:
+        members[_USE_MASK] = setting(True, "Whether only the actions in its mask are legal")
+        hints[_USE_MASK] = bool
     for keyword, default in defaults.items():
         attribute = KEYWORD + keyword
-        alias = attribute if keyword in Model.declared() else keyword
+        alias = attribute if keyword in _OURS else keyword
         members[attribute] = setting(default, "A keyword argument of the environment", alias=alias)
         # Only a flag is checked, since any text at all would count as true.
         hints[attribute] = bool if isinstance(default, bool) else _ANY_LITERAL
     return type(kind.__name__, (kind,), members)
-
-
-def _has_table(recipe: Recipe) -> bool:
-    try:
-        published_table(recipe)
-    except NoTable:
-        return False
-    return True
 
 
 def _literal(value: Any) -> Any:

@@ -2,13 +2,13 @@
 
 import inspect
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 
 from decisim.adapters.extra import gym_extra
-from decisim.catalog.names import as_model
 from decisim.core.model import Model
 from decisim.core.spaces import Integer
 from decisim.errors import InputError
@@ -17,8 +17,12 @@ from decisim.native import python_only
 with gym_extra():
     import gymnasium
     from gymnasium import spaces
+    from gymnasium.envs.registration import load_env_creator
+    from gymnasium.wrappers import TimeLimit
 
 Environment = gymnasium.Env[Any, Any]
+MaskReader = Callable[[Environment, Any, Mapping[str, Any]], Any]
+MASK = "action_mask"
 KEYWORD = "env_"  # before the attribute that holds a keyword argument, so that none clashes
 _NO_TIME_LIMIT = -1
 _MAX_FIELDS = 62  # With more, the states could not be numbered.
@@ -40,7 +44,7 @@ class Recipe:
         return isinstance(other, Recipe) and self._key == other._key
 
     def make(self) -> Environment:
-        """The environment without its time limit, which is `episode_length` to us."""
+        """The environment without its registered time limit, which is `episode_length` to us."""
         try:
             env = gymnasium.make(
                 self.env_id, _NO_TIME_LIMIT, disable_env_checker=True, **self.keywords
@@ -82,13 +86,9 @@ class GymModel(Model):
         keywords = {
             name.removeprefix(KEYWORD): getattr(self, name)
             for name, field in self._defaults.items()
-            if field.alias in self.given()
+            if name.startswith(KEYWORD) and field.alias in self.given()
         }
         return Recipe(self._env_id, keywords)
-
-    def _blank(self) -> tuple[Any, ...]:
-        """The class was made on demand, so another process has to make it again."""
-        return as_model, (self.name, self.given())
 
 
 def _ranges(space: spaces.Space[Any]) -> Iterator[Integer | None]:
@@ -119,16 +119,45 @@ def whole_numbers(space: spaces.Space[Any], observation: Any) -> list[int]:
     return [int(number) for number in np.ravel(observation)]
 
 
+def _layers(env: Environment) -> Iterator[Environment]:
+    """From the outermost wrapper in."""
+    yield env
+    if isinstance(env, gymnasium.Wrapper):
+        yield from _layers(env.env)
+
+
 def keyword_defaults(env: Environment) -> dict[str, Any]:
-    """The keyword arguments that `env` takes, as registered or else as its constructor has them."""
+    """The keyword arguments that `env` takes, as registered or else as its maker has them."""
+    spec: Any = env.unwrapped.spec
+    maker = spec.entry_point if callable(spec.entry_point) else load_env_creator(spec.entry_point)
+    parameters = list(inspect.signature(maker).parameters.values())
+    if any(p.kind is p.VAR_KEYWORD for p in parameters):  # It passes them on.
+        parameters[:0] = inspect.signature(type(env.unwrapped)).parameters.values()
     named = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-    parameters = inspect.signature(type(env.unwrapped)).parameters.values()
     found = {p.name: p.default for p in parameters if p.kind in named and p.default is not p.empty}
-    found |= env.spec.kwargs if env.spec else {}
+    found |= spec.kwargs
     found.pop("render_mode", None)
     return found
 
 
 def time_limit(env: Environment) -> int | None:
-    spec = env.spec and gymnasium.registry.get(env.spec.id)
-    return spec.max_episode_steps if spec else None
+    """The least of the registered limit and those that a factory has wrapped around `env`."""
+    spec = env.unwrapped.spec
+    limits = [each._max_episode_steps for each in _layers(env) if isinstance(each, TimeLimit)]
+    registered = spec and gymnasium.registry.get(spec.id)
+    return min(filter(None, [*limits, registered and registered.max_episode_steps]), default=None)
+
+
+@lru_cache(maxsize=64)
+def mask_reader(recipe: Recipe) -> MaskReader | None:
+    """How to find the legal actions after a reset or a step, in any of the three usual places."""
+    with recipe.make() as env:
+        observation, info = env.reset(seed=0)
+        has_method = env.has_wrapper_attr("action_masks")
+    if MASK in info:
+        return lambda env, observation, info: info.get(MASK)
+    if isinstance(observation, Mapping) and MASK in observation:
+        return lambda env, observation, info: observation[MASK]
+    if has_method:
+        return lambda env, observation, info: env.get_wrapper_attr("action_masks")()
+    return None

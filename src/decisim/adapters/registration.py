@@ -9,7 +9,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-ENTRY_POINT = "decisim.adapters.gym_env:ModelEnv"
+_ENTRY_POINT = "decisim.adapters.gym_env:ModelEnv"
+_TIME_LIMIT = "decisim.adapters.gym_env:OuterTimeLimit"
 ENVIRONMENTS = {"decisim/McCall-v0": "mccall", "decisim/Huggett-v0": "huggett"}
 
 
@@ -20,10 +21,17 @@ def register_with_gymnasium() -> None:
         sys.meta_path.insert(0, _AfterImport())
 
 
+def spec_options() -> dict[str, Any]:
+    """What the `EnvSpec` of each of our environments holds, besides its id and keywords."""
+    wrapper = sys.modules["gymnasium.envs.registration"].WrapperSpec
+    wrappers = (wrapper("OuterTimeLimit", _TIME_LIMIT, {}),)
+    return {"entry_point": _ENTRY_POINT, "additional_wrappers": wrappers}
+
+
 def _register(gymnasium: ModuleType) -> None:
     for name, model in ENVIRONMENTS.items():
         if name not in gymnasium.registry:
-            gymnasium.register(name, ENTRY_POINT, kwargs={"model": model})
+            gymnasium.register(name, kwargs={"model": model}, **spec_options())
 
 
 class _AfterImport:

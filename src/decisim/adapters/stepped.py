@@ -4,7 +4,15 @@ import ctypes
 from functools import lru_cache
 from typing import Any, Self
 
-from decisim.adapters.recipe import Environment, GymModel, Recipe, whole_numbers
+import numpy as np
+
+from decisim.adapters.recipe import (
+    Environment,
+    GymModel,
+    Recipe,
+    mask_reader,
+    whole_numbers,
+)
 from decisim.core.chance import Chance
 from decisim.core.model import Fate, Outcome, StepResult, checked, finish
 from decisim.core.spaces import Integer
@@ -32,7 +40,7 @@ class SteppedModel(GymModel):
         if env is None or recipe is not self._recipe:
             env = self._recipe.make()
             self._running[ctypes.addressof(state)] = self._recipe, env
-        self._show(state, env, env.reset(seed=int(chance.integer(0, 2**31 - 1)))[0])
+        self._show(state, env, *env.reset(seed=int(chance.integer(0, 2**31 - 1))))
 
     def step(self, state: State, action: int, chance: Chance) -> Outcome:
         reward, fate = self.live(state, action, 0, chance)
@@ -42,13 +50,13 @@ class SteppedModel(GymModel):
         if (running := self._running.get(ctypes.addressof(state))) is None:
             raise RunError(f"{self.name} cannot go on from a saved or copied state.")
         env = running[1]
-        observation, reward, ends, cut_short, _ = env.step(self._actions[int(action)])
+        observation, reward, ends, cut_short, info = env.step(self._actions[int(action)])
         if not ends:  # A last observation may lie outside the declared space.
-            self._show(state, env, observation)
+            self._show(state, env, observation, info)
         fate = _FINISHED if ends else _CUT_SHORT if cut_short else _GOES_ON
         return StepResult(checked(float(reward)).real, fate)
 
-    def _show(self, state: State, env: Environment, observation: Any) -> None:
+    def _show(self, state: State, env: Environment, observation: Any, info: Any) -> None:
         numbers = whole_numbers(env.observation_space, observation)
         for (name, low, size), number in zip(self._fields, numbers, strict=True):
             if not 0 <= number - low < size:
@@ -57,6 +65,10 @@ class SteppedModel(GymModel):
                     f"{env.observation_space}."
                 )
             setattr(state, name, number)
+
+    def labels(self) -> list[Any]:
+        """The environment's own numbers, which need not start at 0."""
+        return list(self._actions)
 
     # `Model` has these two as well, written for the compiler; as Python they are slow.
 
@@ -73,6 +85,37 @@ class SteppedModel(GymModel):
         """Episodes under way go on in their old environments."""
         super().continue_from(before)
         self._running = before._running
+
+
+class MaskedSteppedModel(SteppedModel):
+    """Only the actions in the environment's mask are legal."""
+
+    def setup(self) -> None:
+        super().setup()
+        self._read_mask = mask_reader(self._recipe)
+        self._masks: dict[int, list[bool]] = {}  # by the address of a running agent's state
+        self._last_masks: dict[int, list[bool]] = {}  # by observation, for reading off a policy
+
+    def _show(self, state: State, env: Environment, observation: Any, info: Any) -> None:
+        super()._show(state, env, observation, info)
+        if self._read_mask:
+            mask = self._read_mask(env, observation, info)
+            if np.shape(mask) != (len(self._actions),):
+                raise RunError(f"{self.name} gave the mask {mask}, not a flag for each action.")
+            flags = np.asarray(mask, dtype=bool).tolist()
+            self._masks[ctypes.addressof(state)] = self._last_masks[self.percept(state)] = flags
+
+    def legal(self, state: State, action: int) -> bool:
+        flags = self._masks.get(ctypes.addressof(state))
+        flags = flags or self._last_masks.get(self.percept(state))
+        return flags is None or flags[action]
+
+    def allows(self, state: State, action: float) -> bool:
+        return super().allows(state, action) and self.legal(state, int(action))
+
+    def continue_from(self, before: Self) -> None:
+        super().continue_from(before)
+        self._masks, self._last_masks = before._masks, before._last_masks
 
 
 @lru_cache(maxsize=16)

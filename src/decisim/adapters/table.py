@@ -1,5 +1,6 @@
 """The transition table that some environments publish as `P`, checked and put into arrays."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.adapters.extra import gym_extra
-from decisim.adapters.recipe import Environment, Recipe
+from decisim.adapters.recipe import MASK, Environment, MaskReader, Recipe, mask_reader
 from decisim.core.chance import Odds
 from decisim.errors import InputError
 from decisim.native import records
@@ -27,17 +28,22 @@ class NoTable(InputError):
 
 @dataclass(frozen=True)
 class Table:
-    """The outcomes of `action` in `state` start at `first[state * actions + action]`."""
+    """The outcomes of `action` in `state` start at `first[state * actions + action]`.
+
+    `limit` is the step at which the environment truncates an episode, if trials showed one.
+    """
 
     actions: int
     starts: Odds
     first: NDArray[np.int64]
     probabilities: NDArray[np.float64]
     outcomes: NDArray[Any]
+    legal: NDArray[np.bool_]
+    limit: int | None
 
 
 @lru_cache(maxsize=16)
-def published_table(recipe: Recipe) -> Table:
+def published_table(recipe: Recipe, masked: bool) -> Table:
     with recipe.make() as env, recipe.make() as twin:
         listed = _listed(env)
         if listed != _listed(twin):  # as FrozenLake with a random map
@@ -46,7 +52,9 @@ def published_table(recipe: Recipe) -> Table:
                 "its runs could not be repeated. Give settings that fix its layout."
             )
         starts = _starts(env)
-        _compare_with_steps(env, listed, starts)
+        read_mask = mask_reader(recipe) if masked else None
+        legal = _legal(env, listed, bool(read_mask))
+        limit = _compare_with_steps(env, listed, starts, legal, read_mask)
     actions = len(listed[0])
     choices = [outcomes for state in listed for outcomes in state]
     flat = np.array([outcome for outcomes in choices for outcome in outcomes], dtype=float)
@@ -62,7 +70,7 @@ def published_table(recipe: Recipe) -> Table:
     outcomes = records(len(flat), state=int, reward=float, ends=bool)
     outcomes["state"], outcomes["reward"], outcomes["ends"] = flat[:, 1:].T
     first = np.concatenate([[0], np.cumsum(counts)])
-    return Table(actions, Odds(starts), first, flat[:, 0] / sums[pair], outcomes)
+    return Table(actions, Odds(starts), first, flat[:, 0] / sums[pair], outcomes, legal, limit)
 
 
 Listed = list[list[list[tuple[float, int, float, bool]]]]
@@ -100,19 +108,46 @@ def _starts(env: Any) -> NDArray[np.float64]:
     return np.isin(np.arange(env.observation_space.n), list(seen)).astype(float)
 
 
-def _compare_with_steps(env: Environment, listed: Listed, starts: NDArray[np.float64]) -> None:
+def _legal(env: Environment, listed: Listed, masked: bool) -> NDArray[np.bool_]:
+    """Taxi has a method `action_mask(state)`. No other way gives every state's mask."""
+    legal = np.ones((len(listed), len(listed[0])), dtype=bool)
+    if masked:
+        with contextlib.suppress(AttributeError, TypeError, ValueError):
+            legal[:] = [getattr(env.unwrapped, MASK)(state) for state in range(len(listed))]
+            return legal | ~legal.any(axis=1, keepdims=True)  # A last state may have no action.
+        raise NoTable("its table does not say which actions its mask allows")
+    return legal
+
+
+def _compare_with_steps(
+    env: Environment,
+    listed: Listed,
+    starts: NDArray[np.float64],
+    legal: NDArray[np.bool_],
+    read_mask: MaskReader | None,
+) -> int | None:
     """A wrapper or a subclass may change what happens, and leave the table as it was."""
-    rng, state = np.random.default_rng(0), None
+    rng, over = np.random.default_rng(0), True
+    limits, longest = set(), 0
     for trial in range(_TRIAL_STEPS):
-        if state is None:
-            state = int(env.reset(seed=trial)[0])
+        if over:
+            (state, info), length = env.reset(seed=trial), 0
             if not starts[state] > 0:
                 raise NoTable("it starts where its `initial_state_distrib` says it cannot")
-        action = int(rng.integers(len(listed[0])))
-        after, reward, ends, cut_short, _ = env.step(action)
+        if read_mask and not np.array_equal(read_mask(env, state, info), legal[state]):
+            raise NoTable(f"its mask in state {state} is not the one that `action_mask` gives")
+        allowed = np.flatnonzero(legal[state])
+        action = int(allowed[rng.integers(len(allowed))])
+        after, reward, ends, cut_short, info = env.step(action)
         if not any(
             (to, last) == (after, ends) and abs(paid - float(reward)) <= 1e-6 * abs(paid)
-            for _, to, paid, last in listed[state][action]
+            for _, to, paid, last in listed[int(state)][action]
         ):
             raise NoTable(f"a step from state {state} did what its table does not list")
-        state = None if ends or cut_short else int(after)
+        state, over, length = after, ends or cut_short, length + 1
+        longest = max(longest, length)
+        if cut_short and not ends:
+            limits.add(length)
+    if limits - {longest}:
+        raise NoTable("it truncates episodes at no fixed step")
+    return longest if limits else None

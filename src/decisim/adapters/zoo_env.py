@@ -1,6 +1,7 @@
 """A many-agent world as a PettingZoo parallel environment, on the one population loop."""
 
 import copy
+import secrets
 import zlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -21,6 +22,7 @@ with gym_extra():
     from pettingzoo import ParallelEnv
 
 MAX_SIGHT = 100
+_WRAPPER_STREAM = 2**32  # for SuperSuit's wrappers that draw from `np_random`; no run uses it
 ByAgent = dict[str, Any]
 
 
@@ -37,8 +39,9 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         limits = Senses(prepared, sight).limits()
         self.observation_names, self.action_names = list(limits), prepared.labels()
         self._observation_space, self._action_space = box(limits), action_space(prepared)
-        self._seeds = np.random.default_rng()
-        self._run_seed = int(self._seeds.integers(2**53))
+        # Made by the first reset, so that copies of a new environment do not all play alike.
+        self._seeds: np.random.Generator | None = None
+        self._run_seed = secrets.randbits(53)
         self.possible_agents = [_name(number) for number in range(world.agents)]
         self._action_spaces: ByAgent = {}
         self.agents: list[str] = []
@@ -58,12 +61,13 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         """The seed gives the same map, starts and luck as it does in `ds.run`."""
-        run_seed = int(self._seeds.integers(2**53)) if seed is None else seed
+        seeds = self._seeds or np.random.default_rng()
+        run_seed = int(seeds.integers(2**53)) if seed is None else seed
         self.simulation = Simulation(self._world, Playback(strict=self._strict), seed=run_seed)
-        if seed is not None:
-            self._seeds = np.random.default_rng(seed)
+        self._seeds = seeds if seed is None else np.random.default_rng(seed)
         self._attach_senses()
-        self._run_seed = run_seed
+        self._run_seed = int(run_seed)
+        self.np_random = np.random.default_rng([self._run_seed, _WRAPPER_STREAM])
         self.possible_agents.clear()  # Always in place, since wrappers hold this very list.
         observations, infos = self._look()
         self._action_spaces = {a: s for a, s in self._action_spaces.items() if a in observations}
@@ -73,6 +77,8 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
+            if self._seeds and not actions:  # SuperSuit's `black_death` finds the end this way.
+                return {}, {}, {}, {}, {}
             raise InputError("No agent is left to act. Call reset.")
         playback: Any = self.simulation.mechanisms[0]
         acted, slots, known = self.agents, self._slots, len(self.possible_agents)
@@ -162,10 +168,14 @@ def to_pettingzoo(
     strict: bool = False,
     **parameters: Any,
 ) -> WorldEnv:
-    """A world as a PettingZoo `ParallelEnv`. Other keywords set the world's parameters.
+    """A world as a PettingZoo `ParallelEnv`. `possible_agents` grows as children are born.
 
-    Agents on a map see `sight` cells each way. `max_cycles` is the time limit. Masks, illegal
-    actions and `strict` are as in `to_gymnasium`. `possible_agents` grows as children are born.
+    Args:
+        world: A many-agent model: a name, `file.py:Name`, a class or an instance.
+        sight: How many cells an agent on a map sees each way.
+        max_cycles: The steps after which all agents are truncated.
+        strict: Raise at an illegal action, instead of replacing it as `to_gymnasium` does.
+        **parameters: Values for parameters of the world.
     """
     chosen = as_model(world, parameters)
     if not isinstance(chosen, World):
