@@ -1,10 +1,12 @@
 import dataclasses
 import os
+import shutil
 import socket
 import time
 
 import numpy as np
 import pytest
+import rasterio.shutil
 from study_help import assert_same_tables, small_study, write_map
 
 import decisim as ds
@@ -92,7 +94,7 @@ def test_workers_without_the_files_give_the_same_tables_though_one_is_killed(
 
 
 def test_a_run_that_kills_its_workers_is_the_only_one_recorded_as_failed(remote, tmp_path):
-    study = remote("greedy", 1, map=[tmp_path / "1.csv"], mood=["calm", "fatal"])
+    study = remote("random", 1, map=[tmp_path / "1.csv"], mood=["calm", "fatal"])
     with (
         on_loopback(1, threads=2, allowed_failures=0) as local,
         distributed.Client(local) as client,
@@ -142,11 +144,25 @@ def test_a_lost_scheduler_gives_a_clear_error_and_keeps_the_finished_runs(tmp_pa
     assert small_study().run(tmp_path).reused == 4
 
 
-def test_payload_holds_a_rasters_sidecars_and_refuses_another_version(tmp_path):
-    path = write_map(tmp_path / "valley.csv")
-    for name in ("valley.prj", "valley.csv.aux.xml", "valley.docx"):
-        (tmp_path / name).write_text("")
-    payload = Payload.pack(small_study(set={"map": path})._plan.cells)
-    assert set(payload.files) == {"0/valley.csv", "0/valley.prj", "0/valley.csv.aux.xml"}
+@pytest.mark.parametrize(
+    ("name", "driver"),
+    [("a.zarr", "Zarr"), ("a.ers", "ERS"), ("a.asc", "AAIGrid"), ("a.sdat", "SAGA")],
+)
+def test_a_worker_gets_all_of_a_raster_and_no_other_file(tmp_path, name, driver):
+    valley = ds.Map([[1, 2], [np.nan, 4]], "EPSG:32631", (30, 0, 0, 0, -30, 60))
+    ds.write_map(valley, tmp_path / "in.tif")
+    (home := tmp_path / "home").mkdir()
+    rasterio.shutil.copy(tmp_path / "in.tif", home / name, driver=driver)
+    (home / "a.docx").write_text("private")
+    payload = Payload.pack(small_study(set={"map": home / name})._plan.cells)
+    shutil.rmtree(home)
+    found = payload.unpack(tmp_path / "worker")[0].model.prepare().terrain
+    np.testing.assert_array_equal(found, valley)
+    assert (bool(found.crs), found.transform) == (True, valley.transform)
+    assert b"private" not in payload.files.values()
+
+
+def test_a_worker_with_another_version_is_refused(tmp_path):
+    payload = Payload.pack(small_study()._plan.cells)
     with pytest.raises(ds.InputError, match="another version"):
-        dataclasses.replace(payload, package="older").unpack(tmp_path / "worker")
+        dataclasses.replace(payload, package="older").unpack(tmp_path)

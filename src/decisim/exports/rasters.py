@@ -31,7 +31,17 @@ def export_maps(
     """Run once, and write each layer's final levels and `visits.tif` as GeoTIFFs in `folder`.
 
     They have the CRS and the transform of the model's map file. A visit is one agent in a cell
-    at one of the steps 0 to `steps`. Other keywords set parameters of the model.
+    at one of the steps 0 to `steps`.
+
+    Args:
+        model: A world on a map.
+        mechanism: One mechanism or mixed population.
+        folder: Where to write the files.
+        steps: The length of the run.
+        seed: The seed, as for `ds.run`.
+        shifts: Parameters to change once that many steps have been made.
+        overwrite: Replace rasters that are already there.
+        **parameters: Values for parameters of the model.
     """
     job = checked_job(as_model(model, parameters), as_composition(mechanism), steps, seed, shifts)
     layers = job.model.prepare(job.seed).layers()

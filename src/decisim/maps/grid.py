@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from decisim.core.layer import MAX_CELLS
 from decisim.errors import InputError
@@ -39,6 +39,19 @@ class Map:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype=dtype, copy=copy)
+
+    def coordinates(self, row: ArrayLike, column: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The x and y of the centres of cells, in the map's CRS.
+
+        Args:
+            row: The row of each cell.
+            column: The column of each cell.
+        """
+        if self.transform is None:
+            raise InputError("This map has no transform, so its cells have no coordinates.")
+        a, b, c, d, e, f = self.transform
+        across, down = np.add(column, 0.5), np.add(row, 0.5)
+        return a * across + b * down + c, d * across + e * down + f
 
 
 def read_pair(value: Any, form: str) -> tuple[int, int]:

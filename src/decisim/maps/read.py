@@ -90,17 +90,16 @@ def _read(file: Path, band: int | None) -> tuple[Map, list[Path]]:
 
 
 def source_files(path: Path) -> list[Path]:
-    """The files that make up `path`: a folder's, or a file with those that a raster brings."""
-    if path.is_dir():
-        return sorted(file for file in path.rglob("*") if file.is_file())
+    """`path` if it is a file, and if it is a raster, all the files that it is read from."""
     found = [path]
-    with contextlib.suppress(InputError):  # It need not be a raster.
-        if is_ascii_grid(path):
+    with contextlib.suppress(InputError, OSError):  # It need not be a raster.
+        if path.is_file() and is_ascii_grid(path):
             found += sidecars(path, ascii_grid=True)
         elif uncompressed(path).suffix.lower() not in _CSV:
             from decisim.maps.raster import raster_files
 
             found += raster_files(path)
+            found += sorted(path.rglob("*"))  # GDAL does not list the chunks of a Zarr folder.
     return [file for file in dict.fromkeys(found) if file.is_file()]
 
 

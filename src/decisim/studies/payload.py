@@ -1,12 +1,12 @@
 """`Payload`: a study's cells with the code and files that they need, for another machine."""
 
 import contextlib
-import glob
 import inspect
 import io
+import os
 import pickle
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -17,12 +17,11 @@ from decisim.batch.job import Job
 from decisim.batch.provenance import package_digest
 from decisim.core.settings import Settings
 from decisim.errors import InputError
+from decisim.maps.read import source_files
 from decisim.native.digest import Digests
 from decisim.native.origin import is_library_module
 
 MAX_BYTES = 1_000_000_000
-# What GDAL reads beside a raster: headers, projections, world files, masks and nodata values.
-_SIDECARS = (".hdr", ".prj", ".tfw", ".wld", ".xml", ".msk", ".rdc", ".sgrd", ".gri", ".stx")
 
 
 @dataclass(frozen=True)
@@ -36,22 +35,20 @@ class Payload:
     @classmethod
     def pack(cls, cells: Sequence[Job]) -> Self:
         reached = Digests()
+        named: dict[Path, None] = {}
         for cell in cells:
-            reached.of(
-                (cell.model, cell.shifts, [each.mechanism for each in cell.composition.groups])
-            )
-        paths = {
-            f"{number}/{path.name}": path
-            for number, file in enumerate(reached.files)
-            for path in _with_sidecars(file)
-        }
+            mechanisms = [each.mechanism for each in cell.composition.groups]
+            reached.of((cell.model, cell.shifts, mechanisms))
+            settings = [each.settings() for each in (cell.model, *mechanisms)]
+            for values in (*settings, *cell.shifts.values()):
+                named |= {value: None for value in values.values() if isinstance(value, Path)}
+        names, paths = _laid_out(named | dict.fromkeys(reached.files))
         if (size := sum(path.stat().st_size for path in paths.values())) > MAX_BYTES:
             raise InputError(
                 f"The study's files hold {size:,} bytes, and at most {MAX_BYTES:,} are sent to "
                 "workers. Split the study, or use smaller maps."
             )
         stream = io.BytesIO()
-        names = {file: f"{number}/{file.name}" for number, file in enumerate(reached.files)}
         try:
             with _by_value(reached):
                 _Packer(stream, names).dump(list(cells))
@@ -78,9 +75,17 @@ class Payload:
             raise InputError(f"A worker cannot import {error.name}. Install it there.") from None
 
 
-def _with_sidecars(file: Path) -> list[Path]:
-    beside = file.parent.glob(f"{glob.escape(file.stem)}.*")
-    return [file, *(path for path in beside if path.suffix.lower() in _SIDECARS)]
+def _laid_out(named: Iterable[Path]) -> tuple[dict[Path, str], dict[str, Path]]:
+    """Where each named path is on a worker, and which file goes to each place there."""
+    names, paths = {}, {}
+    for number, path in enumerate(named):
+        if files := source_files(path):
+            whole = {each: Path(os.path.abspath(each)) for each in (path, *files)}  # noqa: PTH100
+            top = os.path.commonpath([each.parent for each in whole.values()])
+            places = {each: f"{number}/{whole[each].relative_to(top).as_posix()}" for each in whole}
+            names[path] = places[path]
+            paths |= {places[file]: file for file in files}
+    return names, paths
 
 
 @contextlib.contextmanager

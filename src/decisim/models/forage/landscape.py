@@ -1,5 +1,6 @@
 """The parameters that give a world its map and its starting places."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,6 +76,20 @@ class Landscape(World):
         return self.terrain
 
     @python_only
+    def readable(self, columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        """`x` and `y` in the map's CRS, if it has one; `map_x` and `map_y` if those are taken.
+
+        Args:
+            columns: The values of each state field.
+        """
+        terrain = getattr(self, "terrain", None)
+        placed = isinstance(terrain, Map) and terrain.crs and terrain.transform
+        if terrain is None or not (placed and {"row", "column"} <= columns.keys()):
+            return {}
+        names = ("map_x", "map_y") if {"x", "y"} & columns.keys() else ("x", "y")
+        return dict(zip(names, terrain.coordinates(columns["row"], columns["column"]), strict=True))
+
+    @python_only
     def _refuse_unused(self, purpose: str, *names: str) -> None:
         for name in names:
             if getattr(self, name) != self._defaults[name].default:
@@ -85,7 +100,11 @@ class Landscape(World):
 
     @python_only
     def find_start_cells(self, layer: Layer) -> NDArray[np.intp]:
-        """The cells where a founder may start, numbered row by row."""
+        """The cells where a founder may start, numbered row by row.
+
+        Args:
+            layer: The layer whose passable cells count.
+        """
         passable = ~np.isnan(layer.capacities())
         if self.start_cell is None:
             return np.flatnonzero(passable)
