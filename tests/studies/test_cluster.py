@@ -30,14 +30,12 @@ from neighbour import pause
 assert os.getpid() == {home}
 
 class Remote(ds.Forage):
-    mood: Literal["calm", "fatal"] = "calm"
+    mood: Literal["calm", "cross"] = "calm"
 
     def setup(self):
         if os.getpid() != {home}:
             assert not str(self.map).startswith({folder!r})
             time.sleep(pause())
-            if self.mood == "fatal":
-                os._exit(1)
         ds.Forage.setup(self)
 """
 
@@ -64,8 +62,8 @@ def remote(tmp_path):
     (tmp_path / "neighbour.py").write_text("def pause():\n    return 0.02\n")
     maps = [write_map(tmp_path / f"{level}.csv", level) for level in (1, 2)]
 
-    def study(mechanisms, runs, **vary):
-        vary = {"map": maps, **vary}
+    def study(mechanisms, runs):
+        vary = {"map": maps}
         return ds.Study(f"{tmp_path}/remote.py:Remote", mechanisms, steps=9, runs=runs, vary=vary)
 
     return study
@@ -93,15 +91,27 @@ def test_workers_without_the_files_give_the_same_tables_though_one_is_killed(
     assert "decisim" not in str(plugins)
 
 
-def test_a_run_that_kills_its_workers_is_the_only_one_recorded_as_failed(remote, tmp_path):
-    study = remote("random", 1, map=[tmp_path / "1.csv"], mood=["calm", "fatal"])
+def test_a_run_that_kills_its_workers_is_the_only_one_recorded_as_failed():
+    class Deadly(ds.Forage):
+        home: int = 0
+        fatal: bool = False
+
+        def setup(self):
+            if os.getpid() != self.home:
+                time.sleep(0.1 if self.fatal else 0.3)
+                if self.fatal:
+                    os._exit(1)
+            ds.Forage.setup(self)
+
+    vary = {"fatal": [False, True]}
+    study = ds.Study(Deadly, "random", steps=1, set={"home": os.getpid()}, vary=vary)
     with (
         on_loopback(1, threads=2, allowed_failures=0) as local,
         distributed.Client(local) as client,
         pytest.warns(UserWarning, match="1 of 2 runs failed.*died with status 1"),
     ):
         result = study.run(scheduler=client)
-    assert result.failed["mood"].to_list() == ["fatal"]
+    assert result.failed["fatal"].to_list() == [True]
 
 
 def test_an_isolated_run_is_held_to_the_workers_memory_limit(tmp_path):

@@ -14,7 +14,7 @@ with gym_extra():
     from gymnasium import spaces
 
 
-class Referee(Compiled):
+class ActionFilter(Compiled):
     """Agents that ignore masks must still be able to play, so an illegal action is replaced.
 
     A quantity becomes the nearest legal one. A named action becomes the first legal one.
@@ -25,7 +25,7 @@ class Referee(Compiled):
         self.named = isinstance(model.labels()[0], str)
         self.restricted = model.defines("legal")
 
-    def ruling(self, model: Model, state: State, action: float) -> float:
+    def legal_action(self, model: Model, state: State, action: float) -> float:
         return action if model.allows(state, action) else self._substitute(model, state, action)
 
     @outlined

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from decisim.adapters.controls import Referee, action_space, box, state_limits
+from decisim.adapters.controls import ActionFilter, action_space, box, state_limits
 from decisim.adapters.extra import gym_extra
 from decisim.adapters.registration import spec_options
 from decisim.catalog.names import ModelLike, as_model
@@ -27,11 +27,11 @@ with gym_extra():
 _FINISHED, _CUT_SHORT = int(Fate.FINISHED), int(Fate.CUT_SHORT)  # An enum is slow to look up.
 
 
-class _Player(Compiled):
+class _Agent(Compiled):
     """One agent in a model. One call into compiled code does all of a step's work."""
 
     def __init__(self, model: Model, strict: bool) -> None:
-        self.model, self.referee = model, Referee(model, strict)
+        self.model, self.action_filter = model, ActionFilter(model, strict)
         self.chance = Chance(0, Purpose.STEP)
         self.states = np.zeros((1, model.state_words), dtype=np.int64)
         self.mask = np.zeros(model.action_count, dtype=np.int8)
@@ -48,7 +48,7 @@ class _Player(Compiled):
         """The observation, the reward, the `Fate`, and whether the action was replaced."""
         state = state_at(self.states, 0)
         self.model.sim_clock.now += 1
-        taken = self.referee.ruling(self.model, state, action)
+        taken = self.action_filter.legal_action(self.model, state, action)
         reward, fate = self.model.live(state, taken, 0, self.chance)
         if fate != Fate.FINISHED or self.model.is_valid(state):  # A last state may be anything.
             self._observe()
@@ -60,7 +60,7 @@ class _Player(Compiled):
             raise ValueError("a state left its declared range")
         if self.model.observations > 0:
             self.observation = self.model.percept(state)
-        self.referee.mark_legal(self.model, state, self.mask)
+        self.action_filter.mark_legal(self.model, state, self.mask)
 
 
 class ModelEnv(gymnasium.Env[Any, Any]):
@@ -97,8 +97,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def _build(self, model: Model | None = None) -> None:
         self.model = model or self._settings.build()
-        self._player = _Player(self.model, self._strict).pack(self.model.binding)
-        self._state, self._mask = self._player.states[0], self._player.mask
+        self._agent = _Agent(self.model, self._strict).pack(self.model.binding)
+        self._state, self._mask = self._agent.states[0], self._agent.mask
 
     def drop_default_limit(self) -> None:
         """Let a `TimeLimit` around this environment replace the model's default episode length."""
@@ -123,9 +123,9 @@ class ModelEnv(gymnasium.Env[Any, Any]):
                 self.drop_default_limit()
         if self.np_random is not self._stream:
             self._stream = self.np_random
-            self._player.chance.counter = int(self._stream.integers(2**63))
+            self._agent.chance.counter = int(self._stream.integers(2**63))
         self._steps_left = self._limit
-        return self._observation(self._explained(self._player.begin)), self._info()
+        return self._observation(self._explained(self._agent.begin)), self._info()
 
     def _info(self) -> dict[str, Any]:
         return {} if self._real_actions else {"action_mask": self._mask.copy()}
@@ -142,13 +142,13 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             number = min(max(number, self._lowest), self._highest)
         elif not (self._lowest <= number <= self._highest and number.is_integer()):
             raise InputError(f"The action {action} is not in {self.action_space}.")
-        observation, reward, fate, replaced = self._explained(self._player.step, number)
+        observation, reward, fate, replaced = self._explained(self._agent.step, number)
         self._steps_left -= 1
-        ends = fate == _FINISHED
-        cut_short = (self._steps_left <= 0 and not ends) or fate == _CUT_SHORT
+        terminated = fate == _FINISHED
+        truncated = (self._steps_left <= 0 and not terminated) or fate == _CUT_SHORT
         info = self._info()
         info["replaced"] = replaced
-        return self._observation(observation), reward, ends, cut_short, info
+        return self._observation(observation), reward, terminated, truncated, info
 
     def _observation(self, number: int) -> Any:
         if self._numbered:
@@ -188,15 +188,15 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         """For `copy.deepcopy` and `pickle`, which cannot carry machine code."""
         if not self.model.replayable:
             raise InputError(f"{self.model.name} runs outside decisim, so it cannot be copied.")
-        kept = {name: value for name, value in vars(self).items() if name != "_player"}
-        return kept | {"_progress": (self._player.chance.counter, self._player.observation)}
+        kept = {name: value for name, value in vars(self).items() if name != "_agent"}
+        return kept | {"_progress": (self._agent.chance.counter, self._agent.observation)}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
         counter, observation = kept.pop("_progress")
         vars(self).update(kept)
         self._build(self.model)
-        self._state[:], self._player.chance.counter = kept["_state"], counter
-        self._mask[:], self._player.observation = kept["_mask"], observation
+        self._state[:], self._agent.chance.counter = kept["_state"], counter
+        self._mask[:], self._agent.observation = kept["_mask"], observation
 
 
 class OuterTimeLimit(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):

@@ -12,7 +12,7 @@ from decisim.adapters.extra import gym_extra
 from decisim.core.model import Model
 from decisim.core.spaces import Integer
 from decisim.errors import InputError
-from decisim.native import python_only
+from decisim.native import explained, python_only
 
 with gym_extra():
     import gymnasium
@@ -144,14 +144,16 @@ def time_limit(env: Environment) -> int | None:
     """The least of the registered limit and those that a factory has wrapped around `env`."""
     spec = env.unwrapped.spec
     limits = [each._max_episode_steps for each in _layers(env) if isinstance(each, TimeLimit)]
-    registered = spec and gymnasium.registry.get(spec.id)
-    return min(filter(None, [*limits, registered and registered.max_episode_steps]), default=None)
+    registered = gymnasium.registry.get(spec.id) if spec else None
+    if registered and registered.max_episode_steps:
+        limits.append(registered.max_episode_steps)
+    return min(limits, default=None)
 
 
 @lru_cache(maxsize=64)
 def mask_reader(recipe: Recipe) -> MaskReader | None:
     """How to find the legal actions after a reset or a step, in any of the three usual places."""
-    with recipe.make() as env:
+    with recipe.make() as env, explained():
         observation, info = env.reset(seed=0)
         has_method = env.has_wrapper_attr("action_masks")
     if MASK in info:

@@ -40,7 +40,7 @@ class SteppedModel(GymModel):
         if env is None or recipe is not self._recipe:
             env = self._recipe.make()
             self._running[ctypes.addressof(state)] = self._recipe, env
-        self._show(state, env, *env.reset(seed=int(chance.integer(0, 2**31 - 1))))
+        self._set_state(state, env, *env.reset(seed=int(chance.integer(0, 2**31 - 1))))
 
     def step(self, state: State, action: int, chance: Chance) -> Outcome:
         reward, fate = self.live(state, action, 0, chance)
@@ -50,13 +50,13 @@ class SteppedModel(GymModel):
         if (running := self._running.get(ctypes.addressof(state))) is None:
             raise RunError(f"{self.name} cannot go on from a saved or copied state.")
         env = running[1]
-        observation, reward, ends, cut_short, info = env.step(self._actions[int(action)])
-        if not ends:  # A last observation may lie outside the declared space.
-            self._show(state, env, observation, info)
-        fate = _FINISHED if ends else _CUT_SHORT if cut_short else _GOES_ON
+        observation, reward, terminated, truncated, info = env.step(self._actions[int(action)])
+        if not terminated:  # A last observation may lie outside the declared space.
+            self._set_state(state, env, observation, info)
+        fate = _FINISHED if terminated else _CUT_SHORT if truncated else _GOES_ON
         return StepResult(checked(float(reward)).real, fate)
 
-    def _show(self, state: State, env: Environment, observation: Any, info: Any) -> None:
+    def _set_state(self, state: State, env: Environment, observation: Any, info: Any) -> None:
         numbers = whole_numbers(env.observation_space, observation)
         for (name, low, size), number in zip(self._fields, numbers, strict=True):
             if not 0 <= number - low < size:
@@ -96,8 +96,8 @@ class MaskedSteppedModel(SteppedModel):
         self._masks: dict[int, list[bool]] = {}  # by the address of a running agent's state
         self._last_masks: dict[int, list[bool]] = {}  # by observation, for reading off a policy
 
-    def _show(self, state: State, env: Environment, observation: Any, info: Any) -> None:
-        super()._show(state, env, observation, info)
+    def _set_state(self, state: State, env: Environment, observation: Any, info: Any) -> None:
+        super()._set_state(state, env, observation, info)
         if self._read_mask:
             mask = self._read_mask(env, observation, info)
             if np.shape(mask) != (len(self._actions),):

@@ -138,15 +138,15 @@ def _compare_with_steps(
             raise NoTable(f"its mask in state {state} is not the one that `action_mask` gives")
         allowed = np.flatnonzero(legal[state])
         action = int(allowed[rng.integers(len(allowed))])
-        after, reward, ends, cut_short, info = env.step(action)
+        after, reward, ends, truncated, info = env.step(action)
         if not any(
             (to, last) == (after, ends) and abs(paid - float(reward)) <= 1e-6 * abs(paid)
             for _, to, paid, last in listed[int(state)][action]
         ):
             raise NoTable(f"a step from state {state} did what its table does not list")
-        state, over, length = after, ends or cut_short, length + 1
+        state, over, length = after, ends or truncated, length + 1
         longest = max(longest, length)
-        if cut_short and not ends:
+        if truncated and not ends:
             limits.add(length)
     if limits - {longest}:
         raise NoTable("it truncates episodes at no fixed step")

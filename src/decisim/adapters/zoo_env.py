@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from decisim.adapters.controls import action_space, box
 from decisim.adapters.extra import gym_extra
-from decisim.adapters.playback import Playback, Senses
+from decisim.adapters.playback import Observer, Playback
 from decisim.catalog.names import ModelLike, as_model
 from decisim.core.world import World
 from decisim.errors import InputError
@@ -36,7 +36,7 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         self._world, self._sight, self._strict = world, sight, strict
         self.max_cycles = max_cycles
         prepared = world.prepare()
-        limits = Senses(prepared, sight).limits()
+        limits = Observer(prepared, sight).limits()
         self.observation_names, self.action_names = list(limits), prepared.labels()
         self._observation_space, self._action_space = box(limits), action_space(prepared)
         # Made by the first reset, so that copies of a new environment do not all play alike.
@@ -65,11 +65,11 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         run_seed = int(seeds.integers(2**53)) if seed is None else seed
         self.simulation = Simulation(self._world, Playback(strict=self._strict), seed=run_seed)
         self._seeds = seeds if seed is None else np.random.default_rng(seed)
-        self._attach_senses()
+        self._attach_observer()
         self._run_seed = int(run_seed)
         self.np_random = np.random.default_rng([self._run_seed, _WRAPPER_STREAM])
         self.possible_agents.clear()  # Always in place, since wrappers hold this very list.
-        observations, infos = self._look()
+        observations, infos = self._observe()
         self._action_spaces = {a: s for a, s in self._action_spaces.items() if a in observations}
         return observations, infos
 
@@ -82,28 +82,28 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
             raise InputError("No agent is left to act. Call reset.")
         playback: Any = self.simulation.mechanisms[0]
         acted, slots, known = self.agents, self._slots, len(self.possible_agents)
-        playback.seats["action"][slots] = self._numbers(actions)
+        playback.turns["action"][slots] = self._numbers(actions)
         self.simulation.advance()
-        seats = playback.seats[slots]
-        observations, infos = self._look()
-        rewards = dict(zip(acted, seats["reward"].tolist(), strict=True))
-        ended = dict(zip(acted, seats["finished"].tolist(), strict=True))
-        for row in np.flatnonzero(seats["finished"]):
-            observations[acted[row]], infos[acted[row]] = self._blank(), {}
-        for agent, replaced in zip(acted, seats["replaced"].tolist(), strict=True):
+        turns = playback.turns[slots]
+        observations, infos = self._observe()
+        rewards = dict(zip(acted, turns["reward"].tolist(), strict=True))
+        terminated = dict(zip(acted, turns["finished"].tolist(), strict=True))
+        for row in np.flatnonzero(turns["finished"]):
+            observations[acted[row]], infos[acted[row]] = self._last_observation(), {}
+        for agent, replaced in zip(acted, turns["replaced"].tolist(), strict=True):
             infos[agent]["replaced"] = replaced
         over = self.simulation.step >= self.max_cycles
         for child in self.possible_agents[known:]:
             if over:  # It would never act.
                 del observations[child], infos[child]
             else:
-                rewards[child], ended[child], infos[child]["replaced"] = 0.0, False, False
-        cut_short = dict.fromkeys(ended, False)
+                rewards[child], terminated[child], infos[child]["replaced"] = 0.0, False, False
+        truncated = dict.fromkeys(terminated, False)
         if over:
-            cut_short = {agent: not finished for agent, finished in ended.items()}
+            truncated = {agent: not finished for agent, finished in terminated.items()}
             self.agents = []
             del self.possible_agents[known:]
-        return observations, rewards, ended, cut_short, infos
+        return observations, rewards, terminated, truncated, infos
 
     def _numbers(self, actions: Mapping[str, Any]) -> NDArray[np.float64]:
         try:
@@ -121,7 +121,7 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
             raise InputError(f"{agent}'s action {actions[agent]} is not in {self._action_space}.")
         return np.asarray(within)
 
-    def _look(self) -> tuple[ByAgent, ByAgent]:
+    def _observe(self) -> tuple[ByAgent, ByAgent]:
         """Note who is alive, and return their observations and infos."""
         crowd, names = self.simulation.crowd, self.possible_agents
         living = crowd.agents[: crowd.count]
@@ -129,27 +129,29 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         names += map(_name, range(len(names), max(numbers, default=-1) + 1))
         self.agents, self._slots = [names[number] for number in numbers], living["slot"].copy()
         with explained():
-            seen, masks = self._senses.look(crowd)
+            observed, masks = self._observer.observe(crowd)
         listed = not self.simulation.model.real_actions
         infos = [{"action_mask": mask} if listed else {} for mask in masks]
-        return dict(zip(self.agents, seen, strict=True)), dict(zip(self.agents, infos, strict=True))
+        return dict(zip(self.agents, observed, strict=True)), dict(
+            zip(self.agents, infos, strict=True)
+        )
 
-    def _blank(self) -> NDArray[np.float64]:
+    def _last_observation(self) -> NDArray[np.float64]:
         """The last observation of an agent that has died."""
         space = self._observation_space
         return np.asarray(np.clip(0.0, space.low, space.high))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_senses"}
+        return {name: value for name, value in vars(self).items() if name != "_observer"}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         self.__dict__.update(attributes)
         if "simulation" in attributes:
-            self._attach_senses()
+            self._attach_observer()
 
-    def _attach_senses(self) -> None:
+    def _attach_observer(self) -> None:
         world = self.simulation.model
-        self._senses = Senses(world, self._sight).pack(world.binding)
+        self._observer = Observer(world, self._sight).pack(world.binding)
 
     def render(self) -> None:
         """There is no picture here. `simulation.layers()` and `simulation.agents()` hold it all."""

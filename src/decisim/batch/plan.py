@@ -64,7 +64,7 @@ class _Streamed(Record):
     store: Store | None = None
     part: Part | None = None
     held_rows: int = 0
-    trouble: RunError | None = None
+    write_error: RunError | None = None
 
     def add(self, table: str, columns: Columns) -> None:
         super().add(table, columns)
@@ -75,7 +75,7 @@ class _Streamed(Record):
                 for name, pieces in self.tables.items():
                     self.part.write(name, [(key_of(self.job), piece) for piece in pieces])
             except RunError as error:
-                self.trouble = error  # A full disk is not this run's failure.
+                self.write_error = error  # A full disk is not this run's failure.
                 raise
             self.tables, self.held_rows = {}, 0
 
@@ -216,8 +216,8 @@ class Plan:
 
             def keep(record: Record) -> None:
                 assert isinstance(record, _Streamed)
-                if record.trouble:
-                    raise record.trouble
+                if record.write_error:
+                    raise record.write_error
                 store.add(self._finished(record), record.part)
 
             def save_and_update(done: float, total: int) -> None:

@@ -53,7 +53,7 @@ def files_of(folder: Path, table: str) -> list[tuple[str, Path]]:
 class RunIndex:
     def __init__(self, folder: Path, schema: pl.Schema) -> None:
         self.folder, self.schema = folder, schema
-        self.homes: dict[Key, str] = {}  # the part that holds each run
+        self.part_of: dict[Key, str] = {}  # the part that holds each run
         self.failed: set[Key] = set()
         self._contents: dict[Path, _Contents] = {}
 
@@ -61,7 +61,7 @@ class RunIndex:
         name = part if table == "runs" else f"{part}-{number:09}"
         return table_path(self.folder / "parts" / table, name)
 
-    def survey(self) -> None:
+    def find_runs(self) -> None:
         """Find the runs that earlier processes stored."""
         for part, path in files_of(self.folder, "runs"):
             with reading(path):
@@ -72,14 +72,14 @@ class RunIndex:
 
     def note(self, key: Key, part: str, failed: bool) -> None:
         if not self.is_done(key):
-            self.homes[key] = part
+            self.part_of[key] = part
             (self.failed.add if failed else self.failed.discard)(key)
 
     def is_done(self, key: Key) -> bool:
-        return key in self.homes and key not in self.failed
+        return key in self.part_of and key not in self.failed
 
     def done(self) -> list[Key]:
-        return [key for key in self.homes if key not in self.failed]
+        return [key for key in self.part_of if key not in self.failed]
 
     def _keyed(self, table: pl.LazyFrame) -> pl.LazyFrame:
         """Key columns first. One that was added to the study later is null."""
@@ -127,7 +127,7 @@ class RunIndex:
         for part, path in files_of(self.folder, table):
             start = 0
             for key, rows in self._contents_of(path).extents:
-                if rows and self.homes.get(key) == part:
+                if rows and self.part_of.get(key) == part:
                     spans[key].append(_Span(path, start, rows))
                 start += rows
         return spans

@@ -90,12 +90,12 @@ def _so_far(folder: Path, manifest: Manifest) -> dict[str, Any]:
     shapes = dict.fromkeys(tuple(scan(file).collect_schema().items()) for file in files)
     empty = pl.concat([pl.DataFrame(schema=shape) for shape in shapes], how="diagonal_relaxed")
     index = RunIndex(folder, pl.Schema({name: empty.schema.get(name, pl.Null) for name in names}))
-    index.survey()
+    index.find_runs()
     warnings.warn(
-        f"{folder} is unfinished, with {len(index.homes):,} of its runs so far. Repeat the "
+        f"{folder} is unfinished, with {len(index.part_of):,} of its runs so far. Repeat the "
         "command that made it to finish it.",
         stacklevel=4,
     )
-    order = pl.DataFrame(list(index.homes), index.schema, orient="row").sort(names).rows()
+    order = pl.DataFrame(list(index.part_of), index.schema, orient="row").sort(names).rows()
     gathered = {table: list(index.gather(table, order)) for table in TABLES}
     return {table: pl.concat(chunks) for table, chunks in gathered.items() if chunks}

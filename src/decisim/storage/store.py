@@ -88,7 +88,7 @@ class Store:
         for table in TABLES:
             write_table(table_path(index.folder, table), index.gather(table, self._wanted))
         self._manifest.write(index.folder)
-        index.clear_parts({index.homes[key] for key in index.done() if key not in self._wanted})
+        index.clear_parts({index.part_of[key] for key in index.done() if key not in self._wanted})
 
 
 @contextlib.contextmanager
@@ -105,7 +105,7 @@ def opened(
         if (folder / MANIFEST).exists():
             earlier = Manifest.read(folder)
             earlier.check_tables(folder)
-            index.survey()
+            index.find_runs()
             if index.done():
                 manifest = _continued(index, earlier, manifest, wanted)
             else:
@@ -141,7 +141,7 @@ def _continued(
             change = "has changed" if "#" in before + value else f"was {before}, and is now {value}"
             raise refusal(f"{fact} {change}")
     for key in index.done():
-        if key not in wanted and index.homes[key] == MAIN:
+        if key not in wanted and index.part_of[key] == MAIN:
             run = tables.named(zip(index.schema, key, strict=True))
             raise refusal(f"its tables would lose runs, such as {run}")
     return dataclasses.replace(now, identity=earlier.identity | now.identity)

@@ -77,7 +77,8 @@ class Payload:
 
 def _laid_out(named: Iterable[Path]) -> tuple[dict[Path, str], dict[str, Path]]:
     """Where each named path is on a worker, and which file goes to each place there."""
-    names, paths = {}, {}
+    names: dict[Path, str] = {}
+    paths: dict[str, Path] = {}
     for number, path in enumerate(named):
         if files := source_files(path):
             whole = {each: Path(os.path.abspath(each)) for each in (path, *files)}  # noqa: PTH100

@@ -33,7 +33,7 @@ class Schema(pydantic.BaseModel):
         if key not in cls.model_fields and key not in cls.synonyms:
             raise unknown(f"key{where and where + ','}", key, cls.model_fields)
         meant = cls.synonyms.get(key, key)
-        (example,) = cls.model_fields[meant].examples or ()
+        example = " or ".join(cls.model_fields[meant].examples or ())
         if meant != key:
             raise InputError(f"The key for `{key}` is `{meant}`. Write {example}.")
         if first["type"] == "missing":
