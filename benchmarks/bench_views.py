@@ -55,7 +55,7 @@ def _explorer(folder: Path) -> Iterator[Row]:
             time.sleep(_WATCHED_SECONDS)
             seconds, steps, frames = np.subtract(_progress(visitor), before)
             work = f"The explorer in Chromium, three rules, set to {speed} steps a second"
-            yield Row(f"{work}: a step", seconds / steps, "s", target="50 ms")
+            yield Row(f"{work}: a step", seconds / steps, "s")
             yield Row(f"{work}: a drawn frame", seconds / frames, "s")
 
 

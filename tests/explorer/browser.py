@@ -10,18 +10,42 @@ import sys
 
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1400,950"
+    "--disable-component-update --disable-sync --window-size=1280,720"
 )
 _PATIENCE = 120  # seconds; a cold cache has to compile
 # Bokeh draws each widget inside a shadow root, where selectors do not reach.
 _VIEWS = """
 const views = [...Bokeh.index.all_views()].filter((view) => view.model.name == arguments[0])
 const view = views[arguments[1]]
+"""
+_TOOLTIPS = """
+const tips = [...Bokeh.index.all_views()].filter((view) => view.model.type == "Tooltip")
+const shown = tips.filter((view) => view.el.isConnected && view.el.offsetWidth)
+return shown.map((view) => view.content_el.innerText).join(" ").replace(/\\s+/g, " ")
+"""
+_CUT_OFF = """
+const faults = [], texts = ["headings", "legend", "reasons", "key", "export"]
+for (const view of Bokeh.index.all_views()) {
+  const isPlot = view.model.type == "Figure"
+  if (!isPlot && !texts.includes(view.model.name)) continue
+  let root = view
+  while (root.parent) root = root.parent
+  const box = view.el.getBoundingClientRect()
+  const place = root.el.closest("main, header, aside").getBoundingClientRect()
+  const fits = box.right <= Math.min(innerWidth, place.right) + 1
+    && box.bottom <= Math.min(innerHeight, place.bottom) + 1
+  const readable = !isPlot || Math.min(view.frame.bbox.width, view.frame.bbox.height) >= 50
+  if (!fits || !readable) faults.push(view.model.name)
+}
+const page = document.documentElement
+if (page.scrollWidth > innerWidth || page.scrollHeight > innerHeight) faults.push("page")
+return faults
 """
 
 
@@ -58,10 +82,10 @@ class Visitor:
     def __init__(self, driver, url):
         self.driver = driver
         driver.get(url)
-        self.wait(lambda: self.step() == 0)
+        self.reach(0)
 
     def wait(self, condition):
-        return WebDriverWait(self.driver, _PATIENCE, 0.1).until(lambda _: condition())
+        return WebDriverWait(self.driver, _PATIENCE, 0.03).until(lambda _: condition())
 
     def script(self, name, code, index=0):
         """Run `code` with `view` as the widget's view. None if there is no such widget yet."""
@@ -69,7 +93,10 @@ class Visitor:
         return self.driver.execute_script(guarded, name, index)
 
     def element(self, name, selector, index=0):
-        code = f"return view.shadow_el.querySelector('{selector}')"
+        code = (
+            "view.el.scrollIntoView({block: 'nearest'});"
+            f"return view.shadow_el.querySelector('{selector}')"
+        )
         return self.wait(lambda: self.script(name, code, index))
 
     def text(self, name):
@@ -79,8 +106,23 @@ class Visitor:
         shown = re.fullmatch(r"Step ([\d,]+)", self.text("clock"))
         return int(shown[1].replace(",", "")) if shown else None
 
+    def reach(self, step):
+        """Wait until the page rests at this step."""
+        self.wait(lambda: self.step() == step and not self.text("status"))
+
+    def label(self, name):
+        return self.script(name, "return view.model.label")
+
+    def value(self, name):
+        """What a box really shows."""
+        return self.script(name, "return view.input_el.value")
+
     def press(self, name):
         self.element(name, "button").click()
+
+    def tick(self, name):
+        """Click the label of a checkbox."""
+        self.element(name, "label span").click()
 
     def choose(self, name, value):
         Select(self.element(name, "select")).select_by_value(value)
@@ -90,24 +132,46 @@ class Visitor:
 
     def drag(self, name, pixels):
         handle = self.element(f"{name} slider", ".noUi-handle")
-        ActionChains(self.driver).drag_and_drop_by_offset(handle, pixels, 0).execute()
+        ActionChains(self.driver).drag_and_drop_by_offset(handle, pixels, 0).perform()
 
-    def data(self, name, renderer, index=0):
-        """The columns that one renderer of a plot draws."""
+    def play_past(self, step):
+        """Play, pause some time after `step`, and return the step reached."""
+        self.press("play")
+        self.wait(lambda: self.step() > step)
+        self.press("play")
+        self.wait(lambda: self.label("play") == "Play" and not self.text("status"))
+        return self.step()
+
+    def data(self, name, index=0):
+        """The columns that a renderer draws."""
         return self.script(
             name,
-            f"const data = view.model.renderers[{renderer}].data_source.data;"
-            "return Object.fromEntries(Object.entries(data).map(([k, v]) => [k, Array.from(v)]))",
+            "const data = Object.entries(view.model.data_source.data);"
+            "return Object.fromEntries(data.map(([k, v]) => [k, Array.from(v)]))",
             index,
         )
 
-    def click_cell(self, index, column, row):
-        """Click a cell of one of the maps."""
+    def point_at(self, name, index, x, y):
+        """Actions that begin by moving the mouse to a point in the data of a plot."""
+        actions = ActionChains(self.driver, duration=0)
+        actions.w3c_actions.pointer_action.move_to_location(*self.pixel(name, index, x, y))
+        return actions
+
+    def pixel(self, name, index, x, y):
         code = (
             "const box = view.el.getBoundingClientRect(), frame = view.frame;"
-            f"const x = frame.x_scale.compute({column}), y = frame.y_scale.compute({-row});"
-            "return [box.x + x, box.y + y]"
+            f"return [box.x + frame.x_scale.compute({x}), box.y + frame.y_scale.compute({y})]"
         )
-        actions = ActionChains(self.driver)
-        actions.w3c_actions.pointer_action.move_to_location(*self.script("map", code, index))
-        actions.click().execute()
+        return [round(each) for each in self.script(name, code, index)]
+
+    def zoom(self, index, column, row, turns):
+        origin = ScrollOrigin.from_viewport(*self.pixel("map", index, column, row))
+        for _ in range(turns):
+            ActionChains(self.driver).scroll_from_origin(origin, 0, -120).perform()
+
+    def tooltips(self):
+        return self.driver.execute_script(_TOOLTIPS)
+
+    def cut_off(self):
+        """The parts of the page that lie outside the window or their place, or are too small."""
+        return self.driver.execute_script(_CUT_OFF)

@@ -2,7 +2,6 @@
 
 import contextlib
 import socket
-import time
 import tomllib
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -18,7 +17,7 @@ from decisim.explorer.server import serve
 pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="needs chromium and chromedriver")
 
 SETTINGS = {"size": "20x12", "agents": 4, "consumption": 1}
-PLANNER = "uct:width=50,horizon=3"
+MIX, PLANNER = "greedy*1+lazy*3", "uct:width=50,horizon=3"
 
 
 @pytest.fixture(scope="module")
@@ -35,59 +34,162 @@ def driver(downloads):
 @pytest.fixture(scope="module")
 def url():
     assignments = [f"--set={key}={value}" for key, value in SETTINGS.items()]
-    with explorer("-m", "greedy", "-m", PLANNER, *assignments) as url:
+    with explorer("-m", MIX, "-m", PLANNER, *assignments) as url:
         yield url
 
 
-def test_a_visit(driver, url, downloads):
-    visitor = Visitor(driver, url)
+@pytest.fixture
+def visitor(driver, url):
+    yield Visitor(driver, url)
+    assert driver.get_log("browser") == []
+
+
+def exported(visitor, downloads):
+    file = downloads / "study.toml"
+    file.unlink(missing_ok=True)
+    visitor.press("export")
+    visitor.wait(lambda: file.exists() and file.stat().st_size)
+    return tomllib.loads(file.read_text())
+
+
+def test_a_visit(visitor, url, downloads):
     visitor.press("step")
-    visitor.wait(lambda: visitor.step() == 1)
+    visitor.reach(1)
     twin = ds.Simulation("forage", PLANNER, explain=True, **SETTINGS)
     twin.advance()
     agents = twin.agents()
-    assert visitor.data("map", 1, index=1) == {
-        "x": agents["column"].to_list(),
-        "y": (-agents["row"]).to_list(),
-    }
+    shown = agents.select("agent", x="column", y="row").to_dict(as_series=False)
+    assert visitor.data("dots", 2) == shown
 
-    visitor.click_cell(1, agents["column"][2], agents["row"][2])
+    column, row = agents["column"][2], agents["row"][2]
+    visitor.point_at("map", 1, column, row).click().perform()
     visitor.wait(lambda: "Agent 2" in visitor.text("reasons"))
     action, visits = twin.why(2).filter("chosen").select("action", "visits").row(0)
     assert f"{action}\t{visits}\t" in visitor.text("reasons")
+    assert "Visits: the simulations" in visitor.text("reasons")
+    cell = f"row: {row} column: {column} food: {twin.layers()['food'][row, column]:g}"
+    visitor.wait(lambda: cell in visitor.tooltips() and "agent: 2" in visitor.tooltips())
+    assert visitor.text("key").split()[:3] == ["food", "0", "10"]
 
-    visitor.press("play")
-    visitor.wait(lambda: visitor.step() > 15)
-    visitor.press("play")
-    visitor.wait(lambda: visitor.script("play", "return view.model.label") == "Play")
-    paused = visitor.step()
-    time.sleep(0.3)
-    assert visitor.step() == paused
-    twin.advance(paused - 1)
-    assert visitor.data("curves", 1)["value"] == twin.history.series()["population"].tolist()
+    # A change mid-run, while a planner is followed.
+    visitor.tick("mid-run")
+    visitor.drag("consumption", 40)
+    visitor.wait(lambda: visitor.text("shifts"))
+    dragged = visitor.value("consumption")
+    assert float(dragged) > 1
+    assert f"Step 1: consumption 1 → {dragged}" in visitor.text("shifts")
+    assert visitor.data("shift labels")["text"] == [f"step 1: consumption 1 → {dragged}"]
+    assert f"{action}\t{visits}\t" in visitor.text("reasons")
+    study = exported(visitor, downloads)
+    assert (study["steps"], study["mechanisms"]) == (1, [MIX, PLANNER])
+    assert "shifts" not in study
+    assert "leaves out the changes" in visitor.text("message")
 
+    # Reset replays it.
     visitor.press("reset")
-    visitor.wait(lambda: visitor.step() == 0)
-    visitor.press("step")
-    visitor.wait(lambda: visitor.step() == 1)
-    visitor.drag("consumption", 60)
-    visitor.wait(lambda: visitor.step() == 0)
-    dragged = float(visitor.element("consumption", "input").get_attribute("value"))
-    visitor.press("export")
-    file = downloads / "study.toml"
-    visitor.wait(lambda: file.exists() and file.stat().st_size)
-    study = tomllib.loads(file.read_text())
-    assert study["set"]["consumption"] == dragged > 1
-    assert study["mechanisms"] == ["greedy", PLANNER]
+    visitor.reach(0)
+    assert visitor.value("consumption") == "1"
+    paused = visitor.play_past(15)
+    twin.shift({"consumption": float(dragged)})
+    twin.advance(paused - 1)
+    visitor.choose("series", "mean_stock")
+    visitor.wait(lambda: "mean stock" in visitor.text("headings"))
+    assert visitor.data("curve", 1)["y"] == twin.history.series()["mean_stock"].tolist()
+    assert visitor.text("headings").split()[-2:] == ["population", str(twin.population)]
+    assert (visitor.step(), visitor.value("consumption")) == (paused, dragged)
+    assert exported(visitor, downloads)["shifts"] == {"1": {"consumption": float(dragged)}}
+    assert visitor.cut_off() == []
 
-    visitor.type("regrowth", "-1")
-    visitor.wait(lambda: "regrowth=-1 is not allowed" in visitor.text("message"))
-    loaded = driver.execute_script(
+    loaded = visitor.driver.execute_script(
         "return performance.getEntriesByType('resource').map(e => e.name)"
     )
     assert loaded
     assert all(name.startswith(url) for name in loaded)
-    assert driver.get_log("browser") == []
+
+
+def test_the_controls_equal_the_run(visitor, downloads):
+    for name, typed, reason, real in [
+        ("regrowth", "0,5", "Cannot read '0,5'", "1"),
+        ("agents", "2.5", "agents=2.5 is not allowed", "4"),
+        ("seed", "-1", "seed must be", "0"),
+    ]:
+        visitor.type(name, typed)
+        visitor.wait(lambda: reason in visitor.text("message"))  # noqa: B023
+        visitor.wait(lambda: visitor.value(name) == real)  # noqa: B023
+
+    def populations_become(agents):
+        visitor.wait(lambda: visitor.text("headings").count(f"population {agents}\n") == 1)
+        visitor.reach(0)
+        assert visitor.text("headings").split()[-1] == visitor.value("agents") == str(agents)
+
+    visitor.drag("agents", 200)
+    populations_become(16)
+    visitor.type("agents", "2")
+    populations_become(2)
+    visitor.drag("agents", 200)
+    populations_become(16)
+    assert exported(visitor, downloads)["mechanisms"] == ["greedy*4+lazy*12", PLANNER]
+
+    visitor.press("step")
+    visitor.reach(1)
+    visitor.tick("mid-run")
+    visitor.drag("agents", -60)
+    visitor.wait(lambda: "cannot be shifted" in visitor.text("message"))
+    visitor.wait(lambda: visitor.script("agents slider", "return view._noUiSlider.get(true)") == 16)
+    visitor.tick("reproduction")
+    visitor.wait(lambda: "reproduction true → false" in visitor.text("shifts"))
+    assert (visitor.value("agents"), visitor.text("message")) == ("16", "")
+
+
+def test_a_step_of_hours_holds_up_neither_pause_nor_another_tab(visitor, driver, url):
+    visitor.type("size", "900x400")
+    visitor.type("agents", "200000")
+    visitor.element("tabs", "button:nth-child(3)").click()
+    visitor.type("width", "200000")
+    visitor.wait(lambda: "width=200000" in visitor.text("headings"))
+    visitor.reach(0)
+    assert visitor.cut_off() == []
+    before = visitor.data("dots")
+    visitor.press("play")
+    visitor.wait(lambda: visitor.text("status") == "Working on step 1…")
+
+    first = driver.current_window_handle
+    driver.switch_to.new_window("window")
+    other = Visitor(driver, url)
+    other.press("step")
+    other.reach(1)
+    driver.close()
+    driver.switch_to.window(first)
+
+    assert visitor.text("status") == "Working on step 1…"
+    visitor.press("play")
+    visitor.reach(0)
+    assert visitor.label("play") == "Play"
+
+    # The mix had made its step before the pause. Zooming in and out draws it afresh.
+    visitor.zoom(0, 450, 200, 6)
+    visitor.wait(lambda: visitor.data("land")["dw"][0] < 300)
+    visitor.press("whole map")
+    visitor.wait(lambda: visitor.data("land")["dw"] == [900])
+    assert visitor.data("dots") == before
+
+
+def test_other_kinds_of_model_fit_the_window(visitor):
+    visitor.choose("world", "huggett")
+    visitor.wait(lambda: "regret" in visitor.text("headings"))
+    visitor.reach(0)
+    axis = "return [view.model.y_range.start, view.model.y_range.end]"
+    assert [visitor.script("policy", axis, index) for index in range(3)] == [[-1, 26]] * 3
+    assert visitor.data("reached")["x"][-1] < 20
+    assert visitor.cut_off() == []
+
+    visitor.choose("world", "bond-market")
+    visitor.wait(lambda: "rational price" in visitor.text("headings"))
+    visitor.press("step")
+    visitor.reach(1)
+    exact = ds.solve("bond-market").metrics["price"]
+    assert visitor.data("rational_price")["y"] == pytest.approx([exact] * 2)
+    assert visitor.cut_off() == []
 
 
 def test_it_listens_on_loopback_only(url):

@@ -1,21 +1,11 @@
-"""The page's logic, without a browser: widgets are set as the browser would set them."""
-
-import tomllib
-from typing import Annotated
+"""The controls, the changes and the export, without a browser."""
 
 import numpy as np
 import pytest
-from bokeh.document import Document
-from bokeh.events import ButtonClick, DocumentReady
-from bokeh.models import NumericInput, Select
-from pydantic import TypeAdapter
+from explorer.tab import Tab
 
 import decisim as ds
-from decisim.catalog import builtin
-from decisim.catalog.names import as_mechanism, as_model
-from decisim.explorer.controls import Knobs
-from decisim.explorer.menu import Menu, relabelled
-from decisim.explorer.page import Page
+from decisim.explorer.menu import Menu
 
 OWN_WORLD = """
 import decisim as ds
@@ -40,151 +30,161 @@ def onward(model, state, chance):
 """
 
 
-class Session:
-    def __init__(self, *menu):
-        self.document = Document()
-        self.page = Page(Menu(*menu), self.document)
-        self.document.callbacks.trigger_event(DocumentReady())
-        self.settle()
-
-    def __getitem__(self, name):
-        return self.document.select_one({"name": name})
-
-    def settle(self):
-        for waiting in self.document.session_callbacks:
-            waiting.callback()
-
-    def set(self, name, value):
-        self[name].value = value
-        self.settle()
-
-    def press(self, name, times=1):
-        for _ in range(times):
-            self.document.callbacks.trigger_event(ButtonClick(self[name]))
-        self.settle()
-
-    def exported(self):
-        self.press("export")
-        return self["export"].tags[0]
-
-
 @pytest.fixture
 def foraging():
-    return Session("forage", {"size": "9x6"}, ["greedy", "lazy:slack=0.5"])
+    return Tab("forage", {"size": "9x6"}, ["greedy", "lazy:slack=0.5"])
+
+
+def stocks(tab):
+    return [run.series("mean_stock")[1].tolist() for run in tab.runs]
 
 
 def test_the_exported_study_replays_what_was_watched(foraging, tmp_path):
-    foraging.set("seed", 7)
-    foraging.set("consumption", 1.5)
-    foraging["pane"].active = 2
-    foraging.set("slack", 0.7)
-    foraging["pane"].active = 0
-    foraging.press("step", 6)
-    foraging["mid-run"].active = True
-    foraging.set("regrowth", 0.25)
-    foraging.press("step", 6)
+    foraging.set("seed", "7")
+    foraging.set("consumption", "1.5")
+    foraging["tabs"].active = 2
+    foraging.set("slack", "0.7")
+    foraging["tabs"].active = 0
+    foraging.advance(6)
+    foraging.shift("regrowth", "0.25")
+    foraging.shift("map_max", "1")  # This would empty the cells, but it is taken back in time.
+    foraging.shift("map_max", "")
+    foraging.advance(6)
     (tmp_path / "study.toml").write_text(foraging.exported())
     result = ds.Study.from_file(tmp_path / "study.toml").run()
 
     assert result.settings["shifts"] == {"6": {"regrowth": 0.25}}
     assert (result.settings["seed"], result.settings["set"]["consumption"]) == (7, 1.5)
-    contenders = foraging.page.comparison.contenders
-    for label, contender in zip(["greedy", "lazy:slack=0.7"], contenders, strict=True):
+    for label, watched in zip(["greedy", "lazy:slack=0.7"], stocks(foraging), strict=True):
         replayed = result.series.filter(mechanism=label, run=0)["mean_stock"]
-        np.testing.assert_array_equal(replayed, contender.track("mean_stock")[1])
+        np.testing.assert_array_equal(replayed, watched)
 
 
-def test_a_bad_value_gets_a_message_and_keeps_the_runs(foraging):
-    foraging.press("step", 2)
-    foraging.set("consumption", -1)
-    assert "consumption=-1 is not allowed" in foraging["message"].text
-    assert foraging["clock"].text == "Step 2"
-    foraging.set("consumption", 2)
-    assert (foraging["message"].text, foraging["clock"].text) == ("", "Step 0")
+def test_reset_replays_the_changes_until_they_are_cleared(foraging):
+    foraging.advance(4)
+    foraging.shift("consumption", "1")
+    foraging.advance(5)
+    watched = stocks(foraging)
+
+    foraging.press("reset")
+    assert foraging["consumption"].value == "3"
+    assert "Step 4: consumption 3 → 1 (to come)" in foraging["shifts"].text
+    assert foraging.study()["shifts"] == {"4": {"consumption": 1}}
+    foraging.advance(9)
+    assert (stocks(foraging), foraging["consumption"].value) == (watched, "1")
+
+    foraging.press("clear")
+    foraging.advance(9)
+    assert (foraging["consumption"].value, foraging["shifts"].text) == ("3", "")
+    unchanged = ds.Simulation("forage", "greedy", size="9x6")
+    unchanged.advance(9)
+    assert stocks(foraging)[0] == unchanged.history.series()["mean_stock"].tolist() != watched[0]
 
 
-def test_a_shift_that_needs_a_new_run_is_refused(foraging):
+@pytest.mark.parametrize(
+    ("name", "typed", "reason"),
+    [
+        ("consumption", "-1", "consumption=-1 is not allowed"),
+        ("consumption", "0,5", "Cannot read '0,5'"),
+        ("consumption", "nan", "consumption=nan is not allowed"),
+        ("consumption", "", "consumption=None is not allowed"),
+        ("agents", "2.5", "agents=2.5 is not allowed"),
+        ("agents", "1,000", "Cannot read '1,000'"),
+        ("endowment", "500", "Raise birth_threshold"),
+        ("size", "9", "two whole numbers"),
+        ("seed", "-1", "seed must be a whole number"),
+        ("seed", "0.5", "seed must be a whole number"),
+        ("seed", "", "seed must be a whole number"),
+    ],
+)
+def test_a_refused_value_is_put_back_with_the_reason(stepped, name, typed, reason):
+    before, runs = stepped[name].value, stepped.runs
+    for enter in (stepped.set, stepped.shift):
+        enter(name, typed)
+        assert (stepped[name].value, stepped["clock"].text) == (before, "Step 2")
+        assert stepped.runs is runs
+        assert reason in stepped["message"].text
+
+
+@pytest.fixture(scope="module")
+def stepped():
+    tab = Tab("forage", {"size": "9x6"}, ["greedy", "lazy"])
+    tab.press("step", 2)
+    return tab
+
+
+def test_a_refused_shift_leaves_no_trace(foraging):
     foraging.press("step")
-    foraging["mid-run"].active = True
-    foraging.set("agents", 5)
+    foraging.shift("agents", "5")
     assert "cannot be shifted" in foraging["message"].text
-    assert "shifts" not in foraging.exported()
+    foraging.shift("consumption", "3.0")
+    assert (foraging["agents"].value, foraging["consumption"].value) == ("10", "3")
+    assert (foraging["message"].text, foraging.session.scenario.shifts) == ("", {})
 
 
-@pytest.mark.parametrize("widget", ["world", "mechanism 1", "size"])
-def test_the_page_cannot_name_a_file(foraging, tmp_path, widget):
+def test_a_new_start_must_suit_the_listed_changes(foraging):
+    foraging.press("step")
+    foraging.shift("endowment", "30")
+    foraging.set("consumption", "2")
+    assert "The change at step 1 cannot be made" in foraging["message"].text
+    assert foraging["consumption"].value == "3"
+
+
+def test_a_slider_reaches_a_value_typed_beyond_its_end(foraging):
+    foraging.set("regrowth", "500")
+    slider = foraging["regrowth slider"]
+    assert slider.value == slider.value_throttled == 500 < slider.end
+    foraging.set("regrowth", "2")
+    assert (slider.value, slider.end) == (2, 4)
+
+
+def test_a_mechanism_goes_back_to_its_label_with_its_settings(foraging):
+    foraging["tabs"].active = 2
+    for typed, label in [("0.25", "lazy:slack=0.25"), ("-1", "lazy:slack=0.25"), ("0.5", None)]:
+        foraging.set("slack", typed)
+        running = foraging.runs[1].simulation.composition.label
+        assert running == (label or "lazy:slack=0.5")
+        assert dict(foraging["mechanism 2"].options)["lazy:slack=0.5"] == running
+        assert float(foraging["slack"].value) == foraging.runs[1].simulation.mechanisms[0].slack
+
+
+def test_a_mix_follows_agents():
+    tab = Tab("forage", {}, ["greedy*2+lazy*3", "lazy"])
+    assert (tab["agents"].value, tab["agents"].placeholder) == ("", "varies")
+    tab.set("agents", "20")
+    assert [len(dots["x"]) for panel in (0, 1) for dots in tab.data("dots", panel)] == [8, 12, 20]
+    assert tab.study()["mechanisms"] == ["greedy*8+lazy*12", "lazy"]
+    assert all(f"</span>{name}</span>" in tab["key"].text for name in ("greedy", "lazy"))
+    tab.set("agents", "1")
+    assert "at least 2 agents" in tab["message"].text
+    assert tab["agents"].value == "20"
+
+
+@pytest.mark.parametrize("widget", ["world", "mechanism 1", "size", "slack"])
+def test_the_page_cannot_name_a_file(stepped, tmp_path, widget):
     (tmp_path / "other.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     name = f"{tmp_path}/other.py:thing"
-    if isinstance(foraging[widget], Select):
-        foraging[widget].options = [name]
-    foraging.set(widget, name)
-    assert foraging["message"].text
+    stepped["tabs"].active = 2 * (widget == "slack")
+    stepped.set(widget, name)
+    stepped["tabs"].active = 0
+    assert stepped["message"].text
     assert not (tmp_path / "ran").exists()
-
-
-@pytest.mark.parametrize("name", [*builtin.MODELS, *builtin.MECHANISMS])
-def test_sliders_stay_within_the_declared_limits_and_no_widget_takes_a_path(name):
-    owner = as_model(name) if name in builtin.MODELS else as_mechanism(name)
-    knobs = Knobs(owner, lambda key: None)
-    assert knobs.changes() == {}
-    for first, *rest in (row.children for row in knobs.rows):
-        for box in rest:
-            assert isinstance(box, NumericInput | Select) or box.name in ("size", "start")
-        if hasattr(first, "step"):
-            field = owner.declared()[first.title]
-            for value in (first.start, first.end):
-                TypeAdapter(Annotated[field.annotation, field]).validate_python(value)
-            assert first.start <= first.value <= first.end
-
-
-def test_settings_join_those_that_were_typed():
-    label = "my.py:rule:rollout=(lazy:slack=1),width=5"
-    changed = relabelled(label, {"width": 9, "sight": None, "inherit": False})
-    assert changed == "my.py:rule:rollout=(lazy:slack=1),width=9,sight=none,inherit=false"
 
 
 def test_a_users_world_opens_and_its_failure_shows(tmp_path, monkeypatch):
     (tmp_path / "walk.py").write_text(OWN_WORLD)
     monkeypatch.chdir(tmp_path)
-    session = Session("walk.py:Walk", {}, ["walk.py:onward"])
-    assert (session["stride slider"].end, session["note"]) == (5, None)
-    session.set("stride", 3)
-    study = tomllib.loads(session.exported())
-    assert study["world"] == f"{tmp_path.as_posix()}/walk.py:Walk"
-    assert study["mechanisms"] == [f"{tmp_path.as_posix()}/walk.py:onward", "random"]
-    session.press("step", 3)
-    assert "fell off the <edge>" in session["message"].text
-    assert session["message"].render_as_text
-    assert session["clock"].text == "Step 1"
-
-
-def test_a_learner_shows_its_policy_and_beliefs():
-    session = Session("mccall", {}, ["q-learning", "greedy"])
-    session.press("step", 20)
-    learner = session.page.comparison.contenders[0].simulation.mechanisms[0]
-    policy, beliefs = session["panels"].children[0].children[1:]
-    optimal, believed = policy.renderers[0].data_source.data, beliefs.renderers[1].data_source.data
-    assert optimal["x"][optimal["y"] == 0].min() == 40
-    np.testing.assert_array_equal(believed["y"], np.asarray(learner.q_table()).max(axis=1))
-    assert believed["y"].max() > 0
-    assert session["series"].value == "regret"
-
-
-def test_a_mix_gets_a_key_and_no_sliders():
-    session = Session("forage", {}, ["greedy*2+lazy*3"])
-    session["pane"].active = 1
-    _, plot, key = session["panels"].children[0].children
-    assert [len(dots.data_source.data["x"]) for dots in plot.renderers[1:3]] == [2, 3]
-    assert [entry.text for entry in key.children] == ["● greedy", "● lazy"]
-    assert session["slack"] is None
-
-
-def test_a_market_shows_its_prices():
-    session = Session("cobweb", {}, ["adaptive:gain=1", "rational"])
-    session.press("step", 3)
-    prices = session["panels"].children[1].children[1].renderers[0].data_source.data
-    assert prices["price"][1:] == pytest.approx([1.12] * 3)
-    assert prices["rational_price"] == pytest.approx([1.12] * 4)
+    tab = Tab("walk.py:Walk", {}, ["walk.py:onward"])
+    assert (tab["stride slider"].end, tab["note"]) == (5, None)
+    tab.set("stride", "3")
+    assert tab.study()["world"] == f"{tmp_path.as_posix()}/walk.py:Walk"
+    assert tab.study()["mechanisms"] == [f"{tmp_path.as_posix()}/walk.py:onward", "random"]
+    tab.press("step", 3)
+    assert "fell off the <edge>" in tab["message"].text
+    assert tab["message"].render_as_text
+    assert tab["clock"].text == "Step 1"
+    tab.press("reset")
+    assert (tab["message"].text, tab["clock"].text) == ("", "Step 0")
 
 
 def test_the_command_line_is_checked_before_the_server_starts():

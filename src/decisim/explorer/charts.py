@@ -1,31 +1,40 @@
-"""Bokeh figures in the house style, and the live curves under the panels."""
+"""What the explorer's Bokeh figures share."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from bokeh.models import ColumnDataSource, DataRange1d, Legend, NumeralTickFormatter, Span
+from bokeh.model import Model
+from bokeh.models import ColumnDataSource, DataRange1d, GlyphRenderer, HoverTool
 from bokeh.plotting import figure
 
-from decisim.explorer.comparison import Comparison
-from decisim.views.style import Style
+from decisim.views.style import OPTIMAL, Style
 
-_MOST_POINTS = 5000  # on a curve; older ones scroll off
+# New values for properties. They are gathered off the event loop, and set on it.
+Updates = list[tuple[Model, dict[str, Any]]]
+REFERENCE_LINE = {"color": OPTIMAL, "line_dash": [], "line_width": 6}
 
 
-def chart(across: str, up: str, width: int, height: int, **options: Any) -> figure:
+def chart(name: str, x_label: str, y_label: str, **options: Any) -> figure:
     plot = figure(
-        width=width,
-        height=height,
+        name=name,
+        sizing_mode="stretch_both",
         tools="",
         toolbar_location=None,
-        x_axis_label=across,
-        y_axis_label=up,
+        x_axis_label=x_label.replace("_", " "),
+        y_axis_label=y_label.replace("_", " "),
         outline_line_color=None,
-        min_border_left=62,  # Room for any tick label, so that the frame stays still.
+        min_border_left=56,  # Room for most tick labels, so that the frame stays still.
+        min_border_right=12,
         **options,
     )
-    plot.axis.axis_label_text_font_style = "normal"
-    plot.axis.minor_tick_line_color = None
+    for axis in plot.axis:
+        axis.update(
+            axis_label_text_font_style="normal",
+            axis_label_text_font_size="12px",
+            axis_label_standoff=2,
+            major_label_standoff=3,
+            major_tick_out=3,
+            minor_tick_line_color=None,
+        )
     plot.xgrid.visible = False
     # Otherwise the browser reports each new range back, on every frame.
     for axis_range in (plot.x_range, plot.y_range):
@@ -33,51 +42,21 @@ def chart(across: str, up: str, width: int, height: int, **options: Any) -> figu
     return plot
 
 
+def source(*columns: str) -> ColumnDataSource:
+    return ColumnDataSource({name: [] for name in columns})
+
+
+def data(target: GlyphRenderer, **columns: Any) -> tuple[Model, dict[str, Any]]:
+    """The update that gives a renderer these columns."""
+    return target.data_source, {"data": columns}
+
+
+def hover(plot: figure, renderer: GlyphRenderer, tips: dict[str, str], **options: Any) -> None:
+    """Bokeh shows the keys of `tips` as plain text, and fills in columns in their values."""
+    named = [(name.replace("_", " "), tip) for name, tip in tips.items()]
+    plot.add_tools(HoverTool(renderers=[renderer], tooltips=named, **options))
+
+
 def line_style(style: Style) -> dict[str, Any]:
-    return {"color": style.colour, "line_dash": [round(2 * length) for length in style.dashes]}
-
-
-class Curves:
-    """One series of every mechanism, against the step."""
-
-    def __init__(
-        self, comparison: Comparison, series: str, look: Sequence[Style], width: int, log: bool
-    ) -> None:
-        self._comparison, self._series, self._shown = comparison, series, -1
-        floor = {"start": 0} if series in ("population", "regret") and not log else {}
-        self.plot = chart(
-            "step",
-            series.replace("_", " "),
-            width,
-            250,
-            x_range=DataRange1d(range_padding=0.01),
-            y_range=DataRange1d(**floor),
-            y_axis_type="log" if log else "linear",
-            name="curves",
-        )
-        self.plot.xaxis.formatter = NumeralTickFormatter(format="0,0[.]0")
-        self._sources = [ColumnDataSource({"step": [], "value": []}) for _ in look]
-        self._marked: set[int] = set()
-        lines = [
-            [self.plot.line("step", "value", source=source, line_width=2, **line_style(style))]
-            for source, style in zip(self._sources, look, strict=True)
-        ]
-        items = list(zip(comparison.labels, lines, strict=True))
-        look_of_legend = {"border_line_color": None, "spacing": 16, "padding": 0, "margin": 4}
-        legend = Legend(
-            items=items, orientation="horizontal", location="top_left", **look_of_legend
-        )
-        self.plot.add_layout(legend, "above")
-
-    def update(self) -> None:
-        for source, contender in zip(self._sources, self._comparison.contenders, strict=True):
-            steps, values = contender.track(self._series, self._shown)
-            new = {"step": steps[-_MOST_POINTS:], "value": values[-_MOST_POINTS:]}
-            if self._shown < 0:
-                source.data = {name: column.copy() for name, column in new.items()}
-            elif len(steps):
-                source.stream(new, rollover=_MOST_POINTS)
-        self._shown = self._comparison.step
-        for step in self._comparison.shifts.keys() - self._marked:
-            self.plot.add_layout(Span(location=step, dimension="height", line_dash="dotted"))
-            self._marked.add(step)
+    dashes = [round(2 * length) for length in style.dashes]
+    return {"color": style.colour, "line_dash": dashes, "line_width": 2}

@@ -1,130 +1,131 @@
-"""`Comparison`: several mechanisms on one seed, kept in step. It knows nothing of the page."""
+"""`Comparison`: the runs of a scenario, kept at one step. It knows nothing of the page."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import contextlib
+import math
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import tomli_w
-from numpy.typing import NDArray
 
-from decisim.catalog.composition import Composition, as_composition
-from decisim.catalog.plain import plain
-from decisim.core.model import Model
-from decisim.core.world import World
-from decisim.errors import RunError
-from decisim.explorer.menu import from_anywhere
-from decisim.simulation.scoring import Scorekeeper
-from decisim.simulation.simulation import Simulation
+from decisim.errors import InputError, RunError
+from decisim.explorer.labels import value_text
+from decisim.explorer.run import Run
+from decisim.explorer.scenario import Scenario
+from decisim.simulation.simulation import Stopped
 
-MAX_TICKS = 1_000_000  # A world keeps its whole history.
-_STUDY_STEPS, _STUDY_RUNS = 1000, 10
-
-Track = tuple[NDArray[np.float64], NDArray[np.float64]]  # steps, values
-
-
-class Contender:
-    """One mechanism's run, and its series so far."""
-
-    def __init__(self, model: Model, label: str, seed: int) -> None:
-        self.simulation = Simulation(model, label, seed=seed, explain=True)
-        self.scores = None if self.simulation.is_world else Scorekeeper(self.simulation)
-        self.history: dict[str, NDArray[np.float64]] = {}  # of a world, at every step
-        self._samples: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        self._rewards = 0.0
-        self._record(0)
-
-    def advance(self, steps: int) -> None:
-        self.simulation.advance(steps)
-        self._record(steps)
-
-    def _record(self, steps: int) -> None:
-        simulation, found = self.simulation, {}
-        if self.scores is None:
-            self.history = simulation.history.series()
-        else:
-            before, self._rewards = self._rewards, simulation.episode_totals()[0]
-            found = self.scores.now()
-            found["reward"] = (self._rewards - before) / steps if steps else np.nan
-        if len(simulation.mechanisms) == 1:
-            found |= simulation.mechanisms[0].measure(simulation.model)
-        for name, value in found.items():
-            self._samples[name].append((simulation.step, value))
-
-    def series_names(self) -> list[str]:
-        return [*self.history, *self._samples]
-
-    def track(self, name: str, after: int = -1) -> Track:
-        """A series from just after a step until now."""
-        if name in self.history:
-            values = self.history[name][after + 1 :]
-            return np.arange(after + 1.0, after + 1 + len(values)), values
-        recent = [sample for sample in self._samples.get(name, ()) if sample[0] > after]
-        steps, values = np.array(recent, dtype=float).reshape(-1, 2).T
-        return steps, np.where(np.isfinite(values), values, np.nan)
+MAX_WORLD_STEPS = 1_000_000  # A world keeps its whole history.
+_ADVANCE_SECONDS, _BATCH_SECONDS, _SLOW_SECONDS = 0.12, 0.03, 0.4
 
 
 class Comparison:
-    def __init__(self, world: str, model: Model, labels: Sequence[str], seed: int) -> None:
-        self.world, self.model, self.labels, self.seed = world, model, list(labels), seed
-        self.is_world = isinstance(model, World)
-        self.contenders = [Contender(model, label, seed) for label in labels]
-        self.shifts: dict[int, dict[str, Any]] = {}
-        self.step = 0
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self.step = scenario, 0
+        self.stop = np.zeros(1, dtype=np.int64)
+        self._start = scenario.starting_model()
+        self.runs = [
+            Run(self._start, composition, scenario.seed, self.stop)
+            for composition in scenario.compositions()
+        ]
+        scenario.check_shifts()
+        self.is_world = self.runs[0].simulation.is_world
+        self._unshifted = self.runs  # as they reached this step
+        self._step_seconds = math.inf
         self._failure: str | None = None
 
-    def advance(self, steps: int) -> None:
-        if self._failure:  # Those before the one that failed are ahead of the rest.
-            raise RunError(self._failure)
-        if self.is_world and self.step + steps > MAX_TICKS:
-            raise RunError(f"The explorer stops at {MAX_TICKS:,} steps. Run a study to go further.")
-        for label, contender in zip(self.labels, self.contenders, strict=True):
+    def parameters(self) -> list[dict[str, Any]]:
+        """Each run's parameters for the next step."""
+        return [run.simulation.model.settings() for run in self.runs]
+
+    def changes(self) -> list[tuple[int, str]]:
+        """The step of each change mid-run, and its parameter with the values before and after."""
+        values, found = self._start.settings(), []
+        for step, changes in self.scenario.shifts.items():
+            for key, value in changes.items():
+                found.append((step, f"{key} {value_text(values[key])} → {value_text(value)}"))
+            values |= changes
+        return found
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether `stop` may be set during the next `advance`. Quick steps are left to finish."""
+        return self._step_seconds > _SLOW_SECONDS and self._start.replayable
+
+    def advance(self, steps: int) -> bool:
+        """Make at least one step, and up to `steps` if they are quick. False if it was stopped."""
+        self._refuse_after_failure()
+        if self.is_world and self.step >= MAX_WORLD_STEPS:
+            raise RunError(f"The explorer stops at {self.step:,} steps. Run a study to go further.")
+        later = [step for step in self.scenario.shifts if step > self.step]
+        until = min([self.step + steps, *later, *[MAX_WORLD_STEPS] * self.is_world])
+        if self.can_stop:
+            saved = [run.copy() for run in self.runs]  # A stop leaves a run in mid-step.
             try:
-                contender.advance(steps)
-            except RunError as error:
-                self._failure = f"{label} failed: {error}\nPress Reset to start again."
-                raise RunError(self._failure) from error
+                self._advance_by(1)
+            except Stopped:
+                self.runs = saved
+                if self.step not in self.scenario.shifts:
+                    self._unshifted = saved
+                return False
+        else:
+            self._advance_towards(until)
+        for run in self.runs:
+            with self._blaming(run):
+                run.record()
+        self._unshifted = self.runs
+        if changes := self.scenario.shifts.get(self.step):
+            self.runs, self._step_seconds = list(self.runs), math.inf
+            for index, run in enumerate(self._unshifted):
+                with self._blaming(run):
+                    self.runs[index] = run.shifted(changes)
+        return True
+
+    def _advance_towards(self, until: int) -> None:
+        deadline = time.perf_counter() + _ADVANCE_SECONDS
+        while True:
+            # A growing population makes each step slower, so a batch at most doubles the run.
+            affordable = min(int(_BATCH_SECONDS / self._step_seconds), self.step)
+            self._advance_by(min(until - self.step, max(1, affordable)))
+            if self.step == until or time.perf_counter() > deadline:
+                return
+
+    def _advance_by(self, steps: int) -> None:
+        began = time.perf_counter()
+        for run in self.runs:
+            with self._blaming(run):
+                run.simulation.advance(steps)
         self.step += steps
+        self._step_seconds = (time.perf_counter() - began + 1e-9) / steps
 
-    def shift(self, changes: Mapping[str, Any]) -> None:
-        """Change parameters from the next step on, in all runs or in none."""
-        simulations = [contender.simulation for contender in self.contenders]
-        for simulation in simulations:
-            simulation.composition.check(simulation.model.prepare_shift(changes))
-        for simulation in simulations:
-            simulation.shift(changes)
-        self.shifts.setdefault(self.step, {}).update(changes)
+    @contextlib.contextmanager
+    def _blaming(self, run: Run) -> Iterator[None]:
+        """After a failure the runs are no longer at one step, so none may go on."""
+        try:
+            yield
+        except Stopped:
+            raise
+        except Exception as error:
+            label = run.simulation.composition.label
+            self._failure = f"{label} failed: {error}\nPress Reset to start again."
+            raise RunError(self._failure) from error
 
-    def study_file(self) -> str:
-        """A study whose run 0 is this comparison, up to the present step."""
-        study = {
-            "world": from_anywhere(self.world),
-            "mechanisms": [
-                _in_study(as_composition(label)) for label in dict.fromkeys(self.labels)
-            ],
-            "steps": max(self.step or _STUDY_STEPS, max(self.shifts, default=0) + 1),
-            "runs": _STUDY_RUNS,
-            "seed": self.seed,
-            "set": _in_toml(self.model.given()),
-            "shifts": {str(step): _in_toml(changes) for step, changes in self.shifts.items()},
-        }
-        return tomli_w.dumps({key: value for key, value in study.items() if value != {}})
+    def _refuse_after_failure(self) -> None:
+        if self._failure:
+            raise RunError(self._failure)
 
+    def shift(self, key: str, value: Any) -> None:
+        """Change a parameter from the next step on, in all runs or in none.
 
-def _in_study(composition: Composition) -> str:
-    return "+".join(
-        from_anywhere(member.label) + (f"*{member.count}" if member.count else "")
-        for member in composition.groups
-    )
-
-
-def _in_toml(values: Mapping[str, Any]) -> dict[str, Any]:
-    def written(value: Any) -> Any:
-        if isinstance(value, Path):
-            return value.expanduser().resolve().as_posix()
-        if isinstance(value, tuple):
-            return ",".join(map(str, value))
-        return "none" if value is None else plain(value)
-
-    return {key: written(value) for key, value in values.items()}
+        All changes at one step are made as one shift, as a replay or a study will make them.
+        """
+        self._refuse_after_failure()
+        changes = {**self.scenario.shifts.get(self.step, {}), key: value}
+        if all(run.simulation.model.settings().get(key) == value for run in self._unshifted):
+            del changes[key]
+        runs = [run.shifted(changes) if changes else run for run in self._unshifted]
+        scenario = self.scenario.with_shift(self.step, changes)
+        scenario.check_shifts()
+        room = scenario.starting_model().given()
+        if repr(room) != repr(self._start.given()):
+            raise InputError(f"The runs did not start with room for {key}={value_text(value)}.")
+        self.runs, self.scenario, self._step_seconds = runs, scenario, math.inf

@@ -1,110 +1,206 @@
-"""Widgets made from the declarations of a model's or a mechanism's settings."""
+"""Widgets made from the declarations of a model's or a mechanism's settings.
+
+A control holds no value of its own: it reports what the user enters, and shows what it is told.
+"""
 
 import math
 import re
 import types
 import typing
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from bokeh.layouts import row
-from bokeh.models import Checkbox, Div, NumericInput, Select, Slider, TextInput, UIElement
+from bokeh.models import CheckboxGroup, Div, Select, Slider, TextInput, UIElement
 from pydantic.fields import FieldInfo
 
 from decisim.core.settings import Settings
 from decisim.errors import InputError
+from decisim.explorer.labels import shortened, value_text
 from decisim.explorer.menu import one_of
 
-WIDTH, _BOX = 280, 84  # pixels
-_REACH = 4  # Where there is no near limit, a slider goes to this many times the default.
-_NEAR = 20
-Reader = Callable[[], Any]
+WIDTH, BOX_WIDTH, _MENU_WIDTH = 250, 78, 110  # pixels
+_END_MULTIPLE = 4  # Where no limit is near, a slider goes to this many times the value.
+_NEAR_MULTIPLE = 20
+# It gets a function that returns the entered value, or raises `InputError` if it is unreadable.
+Entered = Callable[[Callable[[], Any]], None]
 
 
-class Knobs:
-    """Only numbers, switches and fixed choices get a widget. Text could name a file or code."""
+class Control:
+    def __init__(self, entered: Entered) -> None:
+        self.widgets: list[UIElement] = []
+        self._entered, self._is_showing = entered, False
+
+    def _watch(self, widget: UIElement, attribute: str, read: Callable[[Any], Any]) -> None:
+        def changed(attr: str, old: Any, new: Any) -> None:
+            if not self._is_showing:
+                self._entered(partial(read, new))
+
+        widget.on_change(attribute, changed)
+
+    def show(self, *values: Any) -> None:
+        """Show the value that each run has."""
+        self._is_showing = True
+        try:
+            self._show(values[0], any(value != values[0] for value in values))
+        finally:
+            self._is_showing = False
+
+    def _show(self, value: Any, varies: bool) -> None:
+        raise NotImplementedError
+
+
+class Switch(Control):
+    def __init__(self, name: str, entered: Entered) -> None:
+        super().__init__(entered)
+        self._box = checkbox(name, name)
+        self.widgets = [self._box]
+        self._watch(self._box, "active", bool)
+
+    def _show(self, value: Any, varies: bool) -> None:
+        self._box.active = [0] if value else []
+
+
+class Choice(Control):
+    def __init__(self, name: str, choices: Iterable[Any], entered: Entered, **look: Any) -> None:
+        super().__init__(entered)
+        self._choices = {value_text(choice): choice for choice in choices}
+        self.menu = Select(name=name, **look)
+        self.name_choices({})
+        self.widgets = [self.menu]
+        self._watch(self.menu, "value", lambda text: self._choices[one_of([*self._choices], text)])
+
+    def name_choices(self, names: Mapping[str, str]) -> None:
+        texts = shortened([names.get(choice, choice) for choice in self._choices])
+        self.menu.options = list(zip(self._choices, texts, strict=True))
+
+    def _show(self, value: Any, varies: bool) -> None:
+        self.menu.value = value_text(value)
+
+
+class Box(Control):
+    """A text box, since Bokeh's numeric one drops the characters that it does not expect."""
 
     def __init__(
-        self, owner: Settings, changed: Callable[[str], None], without: Iterable[str] = ()
+        self, name: str, read: Callable[[str, str], Any], entered: Entered, **look: Any
     ) -> None:
-        self._initial, self._changed = owner.settings(), changed
-        self._readers: dict[str, Reader] = {}
-        self.rows: list[UIElement] = []
-        fields = {key: field for key, field in owner.declared().items() if key not in without}
-        inherited = Counter(
-            key for base in type(owner).__mro__[1:] for key in getattr(base, "declared", dict)()
+        super().__init__(entered)
+        self._box = TextInput(width=BOX_WIDTH, align="end", name=name, **look)
+        self.widgets = [self._box]
+        self._watch(
+            self._box,
+            "value",
+            lambda text: None if text.strip().lower() in ("", "none") else read(name, text),
         )
-        # The class's own settings come first, and those that are off by default last.
-        for key in sorted(fields, key=lambda key: (self._initial[key] is None, inherited[key])):
-            if widgets := self._widgets(key, fields[key]):
-                hint = {"title": fields[key].description or key}
-                self.rows.append(row(*widgets, width=WIDTH + 20, html_attributes=hint))
 
-    def value(self, key: str) -> Any:
-        return self._readers[key]()
+    def _show(self, value: Any, varies: bool) -> None:
+        text = "" if varies or value is None else value_text(value)
+        self._box.update(value=text, placeholder="varies" if varies else "none")
 
-    def changes(self) -> dict[str, Any]:
-        """The settings that are no longer as they started."""
-        values = {key: read() for key, read in self._readers.items()}
-        return {key: value for key, value in values.items() if value != self._initial[key]}
 
-    def _widgets(self, key: str, field: FieldInfo) -> list[UIElement]:
-        kind, value = _without_none(field.annotation), self._initial[key]
-        if kind is bool and value is not None:
-            switch = Checkbox(label=key, active=value, name=key)
-            return [self._watched(key, switch, "active", lambda: bool(switch.active))]
-        if kind in (int, float):
-            return self._number(key, field, kind is int)
-        if typing.get_origin(kind) is typing.Literal:
-            choices = {str(each).lower(): each for each in (value, *typing.get_args(kind))}
-            menu = Select(value=str(value).lower(), options=list(choices), width=110, name=key)
-            self._watched(key, menu, "value", lambda: choices[one_of(list(choices), menu.value)])
-            return [_caption(key, WIDTH - 110), menu]
-        if kind == tuple[int, int]:
-            text = ",".join(map(str, value or ()))
-            box = TextInput(value=text, placeholder="none", width=_BOX, name=key)
-            return [_caption(key), self._watched(key, box, "value", lambda: _pair(key, box.value))]
-        return []
-
-    def _number(self, key: str, field: FieldInfo, whole: bool) -> list[UIElement]:
-        value = self._initial[key]
-        mode: Any = "int" if whole else "float"
-        box = NumericInput(
-            value=value, mode=mode, placeholder="none", width=_BOX, align="end", name=key
-        )
-        self._watched(key, box, "value", lambda: box.value)
-        if value is None:
-            return [_caption(key), box]
-        start, end, step = slider_range(field, value, whole)
-        if start == end:
-            return [_caption(key), box]
-        slider = Slider(
-            title=key,
+class SliderWithBox(Box):
+    def __init__(self, name: str, field: FieldInfo, value: float, entered: Entered) -> None:
+        super().__init__(name, read_number, entered)
+        self._range = partial(slider_range, field, whole=_without_none(field.annotation) is int)
+        start, end, step = self._usual_range = self._range(value)
+        self._slider = Slider(
+            title=name,
             start=start,
             end=end,
             step=step,
             value=value,
             show_value=False,
             format="0[.][000000]",
-            width=WIDTH - _BOX,
-            name=f"{key} slider",
+            width=WIDTH - BOX_WIDTH,
+            name=f"{name} slider",
         )
+        self.widgets.insert(0, self._slider)
+        self._watch(self._slider, "value_throttled", lambda new: read_number(name, f"{new:.12g}"))
 
-        def dragged(attr: str, old: Any, new: Any) -> None:
-            box.value = round(new) if whole else float(f"{new:.12g}")
+    def _show(self, value: Any, varies: bool) -> None:
+        super()._show(value, varies)
+        slider = self._slider
+        slider.disabled = value is None
+        if value is None or value == slider.value_throttled:
+            return
+        ranges = self._usual_range, (slider.start, slider.end, slider.step), self._range(value)
+        start, end, step = next(each for each in ranges if each[0] <= value <= each[1])
+        slider.update(start=start, end=end, step=step, value=value)
+        # Otherwise a drag back to where the last one ended would not count as a change.
+        slider.set_from_json("value_throttled", value)
 
-        def typed(attr: str, old: Any, new: Any) -> None:
-            slider.value = min(max(value if new is None else new, start), end)
 
-        slider.on_change("value_throttled", dragged)
-        box.on_change("value", typed)
-        return [slider, box]
+class SettingsForm:
+    """Only numbers, switches and fixed choices get a control. Text could name a file or code."""
 
-    def _watched(self, key: str, widget: UIElement, attribute: str, read: Reader) -> UIElement:
-        self._readers[key] = read
-        widget.on_change(attribute, lambda attr, old, new: self._changed(key))
-        return widget
+    def __init__(
+        self,
+        owner: Settings,
+        entered: Callable[[str, Callable[[], Any]], None],
+        without: Iterable[str] = (),
+    ) -> None:
+        values = owner.settings()
+        fields = {key: field for key, field in owner.declared().items() if key not in without}
+        inherited = Counter(
+            key for base in type(owner).__mro__[1:] for key in getattr(base, "declared", dict)()
+        )
+        self._controls: dict[str, Control] = {}
+        self.rows: list[UIElement] = []
+        # The class's own settings come first, and those that are off by default last.
+        for key in sorted(fields, key=lambda key: (values[key] is None, inherited[key])):
+            if control := _control(key, fields[key], values[key], partial(entered, key)):
+                self._controls[key] = control
+                hint = {"title": fields[key].description or key}
+                self.rows.append(row(*_captioned(key, control), html_attributes=hint))
+
+    def show(self, runs: Sequence[Mapping[str, Any]]) -> None:
+        for key, control in self._controls.items():
+            control.show(*(values[key] for values in runs))
+
+
+def checkbox(label: str, name: str, **look: Any) -> CheckboxGroup:
+    """Bokeh's `Checkbox` ignores clicks on its label, and a group of one does not."""
+    return CheckboxGroup(labels=[label], name=name, **look)
+
+
+def _control(key: str, field: FieldInfo, value: Any, entered: Entered) -> Control | None:
+    kind = _without_none(field.annotation)
+    if kind is bool and value is not None:
+        return Switch(key, entered)
+    if kind in (int, float):
+        if value is None or len({*slider_range(field, value, kind is int)[:2]}) == 1:
+            return Box(key, read_number, entered)
+        return SliderWithBox(key, field, value, entered)
+    if typing.get_origin(kind) is typing.Literal:
+        return Choice(key, (value, *typing.get_args(kind)), entered, width=_MENU_WIDTH)
+    return Box(key, _read_pair, entered) if kind == tuple[int, int] else None
+
+
+def _captioned(key: str, control: Control) -> list[UIElement]:
+    if isinstance(control, Switch | SliderWithBox):
+        return control.widgets
+    width, wrap = WIDTH - control.widgets[0].width, {"overflow-wrap": "anywhere"}
+    caption = Div(text=key, render_as_text=True, width=width, align="center", styles=wrap)
+    return [caption, *control.widgets]
+
+
+def read_number(key: str, text: str) -> float:
+    """The setting's own declaration then says whether it must be whole, and within what limits."""
+    try:
+        number = float(text)
+    except ValueError:
+        raise InputError(
+            f"Cannot read '{text}' as a number for {key}. Write it as in 1000 or 0.5."
+        ) from None
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _read_pair(key: str, text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*[x×,]\s*(\d{1,9})\s*", text)):
+        raise InputError(f"Write {key} as two whole numbers, such as 40,30.")
+    return int(match[1]), int(match[2])
 
 
 def slider_range(field: FieldInfo, value: float, whole: bool) -> tuple[float, float, float]:
@@ -118,8 +214,8 @@ def slider_range(field: FieldInfo, value: float, whole: bool) -> tuple[float, fl
     low = limits.get("ge", limits.get("gt", -math.inf))
     high = limits.get("le", limits.get("lt", math.inf))
     scale = abs(value) or (5 if whole else 0.25)
-    end = high if high <= max(_NEAR * scale, 2) else max(_REACH * scale, 10 * whole)
-    start = low if low >= -_NEAR * scale else min(0, _REACH * value)
+    end = high if high <= max(_NEAR_MULTIPLE * scale, 2) else max(_END_MULTIPLE * scale, 10 * whole)
+    start = low if low >= -_NEAR_MULTIPLE * scale else min(0, _END_MULTIPLE * value)
     step = 1 if whole else 10 ** math.floor(math.log10((end - start or 1) / 50))
     # Ends on multiples of the step make every stop a round number.
     first, last = math.ceil(start / step - 1e-9), math.floor(end / step + 1e-9)
@@ -133,15 +229,3 @@ def _without_none(annotation: Any) -> Any:
         kinds = [kind for kind in typing.get_args(annotation) if kind is not type(None)]
         return kinds[0] if len(kinds) == 1 else float if set(kinds) == {int, float} else None
     return annotation
-
-
-def _caption(key: str, width: int = WIDTH - _BOX) -> Div:
-    return Div(text=key, render_as_text=True, width=width, align="center")
-
-
-def _pair(key: str, text: str) -> tuple[int, int] | None:
-    if not text.strip():
-        return None
-    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*[x×,]\s*(\d{1,9})\s*", text)):
-        raise InputError(f"Write {key} as two whole numbers, such as 40,30.")
-    return int(match[1]), int(match[2])

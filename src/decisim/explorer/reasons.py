@@ -3,41 +3,36 @@
 from typing import Any
 
 from decisim.errors import InputError
-from decisim.explorer.templating import TEMPLATES
+from decisim.explorer.templating import html
 from decisim.simulation.simulation import Simulation
-from decisim.views.tables import cell_text
 
 _MOST_ROWS = 12
+_PLANNERS_TABLE = (
+    "Its last decision, with the choice in bold. Visits: the simulations that began with the "
+    "action. Value: their mean total reward."
+)
 
 
 def reasons_html(simulation: Simulation, agent: int, colour: str) -> str:
     agents = simulation.agents().filter(agent=agent)
-    template = TEMPLATES.get_template("reasons.html")
     if agents.is_empty():
-        return template.render(heading=f"Agent {agent} has died.", state="", rows=[], note="")
+        return html("reasons", f"Agent {agent} is not alive.", {}, [], [], colour, "")
     who = agents.row(0, named=True)
-    state = [f"{name} {cell_text(who.get(name))}" for name in simulation.model.space.fields]
+    state = {
+        name: who.get(f"state_{name}", who.get(name)) for name in simulation.model.space.fields
+    }
     rows: list[dict[str, Any]] = []
     try:
         reasons = simulation.why(agent)
-        ranked = reasons.sort("value", descending=True) if "value" in reasons else reasons
-        rows = ranked.head(_MOST_ROWS).to_dicts()
-        note = "" if rows else "It has made no decision yet."
     except InputError as error:
-        note = str(error)
-    most = max((row.get("visits", 0) for row in rows), default=0)
-    return template.render(
-        heading=f"Agent {agent} ({who['group']})",
-        state=", ".join(state),
-        columns=[name for name in (rows[0] if rows else ()) if name != "chosen"],
-        rows=[
-            {
-                "cells": [cell_text(value) for name, value in row.items() if name != "chosen"],
-                "chosen": row.get("chosen", False),
-                "share": round(100 * row.get("visits", 0) / (most or 1)),
-            }
-            for row in rows
-        ],
-        note=note,
-        colour=colour,
-    )
+        columns, note = [], str(error)
+    else:
+        columns = [name for name in reasons.columns if name != "chosen"]
+        order = [name for name in ("chosen", "value") if name in reasons]
+        rows = (reasons.sort(order, descending=True) if order else reasons).to_dicts()
+        note = _PLANNERS_TABLE if {"visits", "value"} <= {*columns} else ""
+        if len(rows) > _MOST_ROWS:
+            note += f" {len(rows) - _MOST_ROWS:,} more rows are not shown."
+        note = note if rows else "It has made no decision yet."
+    heading = f"Agent {agent} ({who['group']})"
+    return html("reasons", heading, state, columns, rows[:_MOST_ROWS], colour, note)

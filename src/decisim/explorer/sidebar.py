@@ -1,100 +1,111 @@
 """`Sidebar`: the choice of world, mechanisms, seed and settings."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from bokeh.layouts import column, row
-from bokeh.models import Checkbox, NumericInput, RadioButtonGroup, Select
+from bokeh.models import Div, RadioButtonGroup, UIElement
 
-from decisim.catalog.composition import as_composition
-from decisim.errors import InputError
-from decisim.explorer.comparison import Comparison
-from decisim.explorer.controls import WIDTH, Knobs
-from decisim.explorer.menu import FEWEST, MOST, Menu, one_of, relabelled
+from decisim.explorer.controls import (
+    BOX_WIDTH,
+    WIDTH,
+    Box,
+    Choice,
+    SettingsForm,
+    checkbox,
+    read_number,
+)
+from decisim.explorer.menu import MOST, NONE, Menu, Offer
+from decisim.explorer.scenario import Scenario, Slot
+from decisim.explorer.session import Session
 
-NONE = "none"
 _OF_GENERATED_MAPS = ("size", "autocorrelation", "map_seed")
+Reader = Callable[[], Any]
 
 
 class Sidebar:
-    """It calls `changed` with a parameter's name, or with None for any other change."""
+    """It passes what the user enters to the session, and shows what the session then runs."""
 
-    def __init__(self, menu: Menu, changed: Callable[[str | None], None]) -> None:
-        self._menu, self._changed = menu, changed
-        self._world = Select(
-            title="World", value=menu.first, options=menu.worlds, width=WIDTH - 84, name="world"
+    def __init__(self, menu: Menu, session: Session) -> None:
+        self._menu, self._session = menu, session
+        self._world = Choice(
+            "world", menu.worlds, self._on_world, title="World", width=WIDTH - BOX_WIDTH
         )
-        self._seed = NumericInput(title="Seed", value=0, low=0, width=84, name="seed")
-        self._slots = [
-            Select(title=f"Mechanism {slot + 1}", width=WIDTH // 2, name=f"mechanism {slot + 1}")
-            for slot in range(MOST)
-        ]
-        labels = ["World", *(str(slot + 1) for slot in range(MOST))]
-        self._pane = RadioButtonGroup(labels=labels, active=0, width=WIDTH + 10, name="pane")
-        self.mid_run = Checkbox(label="Change the world mid-run, without a restart", name="mid-run")
-        self._knobs = column()
-        self._is_filling = False
-        self._settings: dict[int, tuple[str, Knobs | None]] = {}
-        self._open_world()
-        self.layout = column(
-            row(self._world, self._seed),
-            *(row(*self._slots[first : first + 2]) for first in range(0, MOST, 2)),
-            self._pane,
-            self._knobs,
-            name="sidebar",
+        self._seed = Box("seed", read_number, self._on_seed, title="Seed")
+        labels = ["World", *(str(index + 1) for index in range(MOST))]
+        self._tabs = RadioButtonGroup(labels=labels, active=0, width=WIDTH + 10, name="tabs")
+        self._tabs.on_change("active", lambda attr, old, new: self._show_tab())
+        self._mid_run = checkbox("Change the world mid-run", "mid-run")
+        self._mechanism_menus, self._tab = column(), column()
+        self._no_settings = Div(text="There is nothing to set here.")
+        self._offer: Offer | None = None
+        self._forms: dict[int, tuple[str, SettingsForm]] = {}  # by slot, with the slot's entry
+        self.show()
+        top = row(*self._world.widgets, *self._seed.widgets)
+        self.layout = column(top, self._mechanism_menus, self._tabs, self._tab, name="sidebar")
+
+    def _on_world(self, read: Reader) -> None:
+        self._session.restart(lambda old: Scenario.opening(self._menu.offer(read()), old.seed))
+
+    def _on_seed(self, read: Reader) -> None:
+        self._session.restart(lambda old: old.with_seed(read()))
+
+    def _on_mechanism(self, index: int, read: Reader) -> None:
+        self._session.restart(lambda old: old.with_mechanism(index, read()))
+
+    def _on_setting(self, index: int, key: str, read: Reader) -> None:
+        self._session.restart(lambda old: old.with_setting(index, key, read()))
+
+    def _on_parameter(self, key: str, read: Reader) -> None:
+        self._session.set_parameter(key, read, bool(self._mid_run.active))
+
+    def show(self) -> None:
+        """Make every control equal to what is running."""
+        scenario, comparison = self._session.scenario, self._session.comparison
+        if scenario.offer is not self._offer:
+            self._open(scenario.offer)
+        self._world.show(scenario.offer.name)
+        self._seed.show(scenario.seed)
+        self._parameters.show(
+            comparison.parameters() if comparison else [scenario.model.settings()]
         )
-        for widget in (self._world, self._seed, *self._slots):
-            widget.on_change("value", self._on_choice)
-        self._pane.on_change("active", lambda attr, old, new: self._show_knobs())
+        for index, slot in enumerate(scenario.slots):
+            self._show_slot(index, slot)
+        self._show_tab()
 
-    def _on_choice(self, attr: str, old: Any, new: Any) -> None:
-        if not self._is_filling:
-            self._changed(None)
-
-    def _open_world(self) -> None:
-        self._offer = offer = self._menu.offer(self._world.value)
+    def _open(self, offer: Offer) -> None:
         hidden = _OF_GENERATED_MAPS if offer.model.settings().get("map") else ()
-        self.parameters = Knobs(offer.model, self._changed, hidden)
-        self._settings.clear()
-        self._is_filling = True
-        for slot, select in enumerate(self._slots):
-            opening = offer.opening[slot] if slot < len(offer.opening) else NONE
-            select.update(options=[NONE] * (slot >= FEWEST) + offer.mechanisms, value=opening)
-        self._is_filling = False
-        self._show_knobs()
-
-    def _mechanism(self, slot: int) -> tuple[str, Knobs | None]:
-        """The slot's choice, and its settings unless it is empty or a mixed population."""
-        name = one_of([NONE, *self._offer.mechanisms], self._slots[slot].value)
-        if self._settings.get(slot, ("",))[0] != name:
-            members = () if name == NONE else as_composition(name).groups
-            knobs = None
-            if len(members) == 1 and members[0].count is None:
-                mechanism, drawn = members[0].mechanism, members[0].mechanism.spreads()
-                hidden = [*drawn] if drawn else ["mutation"]
-                knobs = Knobs(mechanism, lambda key: self._changed(None), hidden)
-            self._settings[slot] = name, knobs
-        return self._settings[slot]
-
-    def _show_knobs(self) -> None:
-        if self._pane.active in range(1, MOST + 1):
-            knobs = self._mechanism(self._pane.active - 1)[1]
-            self._knobs.children = [*knobs.rows] if knobs else []
-        else:
-            self._knobs.children = [self.mid_run, *self.parameters.rows]
-
-    def comparison(self) -> Comparison:
-        """What the widgets describe, at step 0."""
-        if self._world.value != self._offer.name:
-            self._open_world()
-        chosen = [self._mechanism(slot) for slot in range(MOST)]
-        self._show_knobs()
-        labels = [
-            relabelled(name, knobs.changes() if knobs else {})
-            for name, knobs in chosen
-            if name != NONE
+        self._offer, self._parameters = offer, SettingsForm(offer.model, self._on_parameter, hidden)
+        self._mechanisms = [
+            Choice(
+                f"mechanism {index + 1}",
+                offer.entries(index),
+                partial(self._on_mechanism, index),
+                title=f"Mechanism {index + 1}",
+                width=WIDTH // 2,
+            )
+            for index in range(MOST)
         ]
-        if not labels:
-            raise InputError("Choose a mechanism.")
-        model = self._offer.model.replace(self.parameters.changes())
-        return Comparison(self._offer.name, model, labels, self._seed.value or 0)
+        menus = [choice.menu for choice in self._mechanisms]
+        self._mechanism_menus.children = [row(*menus[at : at + 2]) for at in range(0, MOST, 2)]
+
+    def _show_slot(self, index: int, slot: Slot | None) -> None:
+        self._mechanisms[index].name_choices({slot.entry: slot.composition.label} if slot else {})
+        self._mechanisms[index].show(slot.entry if slot else NONE)
+        if slot is None or slot.is_mix:
+            self._forms.pop(index, None)
+            return
+        mechanism = slot.composition.groups[0].mechanism
+        if self._forms.get(index, (None,))[0] != slot.entry:
+            hidden = [*mechanism.spreads()] or ["mutation"]
+            form = SettingsForm(mechanism, partial(self._on_setting, index), hidden)
+            self._forms[index] = slot.entry, form
+        self._forms[index][1].show([mechanism.settings()])
+
+    def _show_tab(self) -> None:
+        index = (self._tabs.active or 0) - 1
+        rows: list[UIElement] = [self._mid_run, *self._parameters.rows]
+        if index >= 0:
+            rows = self._forms[index][1].rows if index in self._forms else []
+        self._tab.children = [*rows] or [self._no_settings]

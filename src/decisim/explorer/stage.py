@@ -1,125 +1,148 @@
-"""`Stage`: the panels, the curves and an agent's reasons, for one comparison at a time."""
+"""`Stage`: all that is shown of a comparison: panels, curves, an agent's reasons and the shifts."""
 
-from functools import partial
+import math
+from collections.abc import Callable
 
 from bokeh.layouts import column, row
-from bokeh.models import Checkbox, DataRange1d, Div, Select
+from bokeh.models import Button, Select, Spacer
 
-from decisim.core import needs
-from decisim.explorer.charts import Curves
-from decisim.explorer.comparison import Comparison, Contender
-from decisim.explorer.panels import CrowdPanel, MapPanel, Panel, PolicyPanel
+from decisim.explorer.charts import Updates
+from decisim.explorer.comparison import Comparison
+from decisim.explorer.controls import checkbox
+from decisim.explorer.curves import Curves
+from decisim.explorer.labels import shortened
+from decisim.explorer.panels import panels_for
+from decisim.explorer.panels.base import Panels
 from decisim.explorer.reasons import reasons_html
-from decisim.views.style import LEADING_SERIES, Style, group_styles, styles
+from decisim.explorer.templating import html, html_div
+from decisim.views.style import LEADING_SERIES, styles
 
-_WIDTH, _CURVES_WIDTH, _REASONS_WIDTH = 990, 690, 285  # pixels
-_ON_MAPS = "Click an agent to follow it. A planner shows why it made its last move."
-_ALONE = (
-    "Above: the actions chosen (dots) over the optimal ones (grey). Below them: what a learner "
-    "believes each state is worth, over its true value. A planner has no such tables."
-)
-_IN_MARKETS = "Above: recent prices over the rational price (grey), and how the agents differ."
+# A column whose size comes from its row alone. Its plots may measure themselves against it.
+_COLUMN = {"container-type": "size", "flex": "1 1 0", "min-width": "0"}
+_PANELS, _CURVES = ({"flex": f"{share} 1 0", "min-height": "0"} for share in (3, 2))
 
 
 class Stage:
-    def __init__(self) -> None:
-        self.panels = row(Div(), name="panels")
-        self.reasons = Div(width=_REASONS_WIDTH, disable_math=True, name="reasons")
-        self._series = Select(title="Curve", width=170, name="series")
-        self._layer = Select(title="Layer", width=170, name="layer")
-        self._log = Checkbox(label="Logarithmic, which hides values of 0 or less", align="end")
-        self._log.on_change("active", lambda attr, old, new: self._on_view())
-        self._chart = column(Div())
-        self.below = column(row(self._series, self._layer, self._log), self._chart, name="below")
-        self._series.on_change("value", lambda attr, old, new: self._on_view())
-        self._layer.on_change("value", lambda attr, old, new: self._on_view())
-        self._comparison: Comparison | None = None
+    def __init__(self, redraw: Callable[[], None], clear_shifts: Callable[[], None]) -> None:
+        self._redraw = redraw
+        self._series = Select(width=150, name="series", html_attributes={"title": "Curve"})
+        hint = {"title": "It hides values of 0 or less."}
+        self._log = checkbox("Log scale", "log", align="center", html_attributes=hint)
+        self._option = Select(sizing_mode="stretch_width", visible=False, name="option")
+        for widget, attribute in (
+            (self._series, "value"),
+            (self._option, "value"),
+            (self._log, "active"),
+        ):
+            widget.on_change(attribute, lambda attr, old, new: redraw())
+        self._clear = Button(label="Clear changes and restart", visible=False, name="clear")
+        self._clear.on_click(clear_shifts)
+        self._headings, self._legend, self._key, self._reasons, self._shifts = map(
+            html_div, ("headings", "legend", "key", "reasons", "shifts")
+        )
+        fill = {"sizing_mode": "stretch_both", "styles": _CURVES}
+        self._panel_row = row(Spacer(), name="panels", spacing=10, margin=(0, 5), **fill)
+        self._chart, self._tools = column(Spacer(), name="chart", **fill), row(Spacer())
+        notes = self._option, self._key, self._tools, self._reasons, self._shifts, self._clear
+        self.roots = (
+            self._headings,
+            self._panel_row,
+            row(self._series, self._log, name="curve_options"),
+            self._legend,
+            self._chart,
+            column(*notes, sizing_mode="stretch_width", name="notes"),
+        )
+        # What the plots were made for. They are kept through Reset, and so is the zoom.
+        self._subject: object = None
+        self._panels_option: str | None = None
+        self._curves_view: tuple[str, bool] | None = None
         self._world = ""
-        self._followed: tuple[int, int] | None = None  # panel, agent
+        self._panels: Panels
 
-    def show(self, comparison: Comparison) -> None:
-        self._comparison = self._followed = None  # Filling the menus must not draw anything.
-        names = [name for each in comparison.contenders for name in each.series_names()]
-        model = comparison.contenders[0].simulation.model
-        dull = "" if model.defines("fertile") else "population"
-        leading = [name for name in LEADING_SERIES if name in names and name != dull]
-        self._names = list(dict.fromkeys([*leading, *names]))
-        on_map = comparison.is_world and needs.PLACES.met_by(model)
-        self._layers = list(model.layers()) if on_map else []
-        for select, choices in ((self._series, self._names), (self._layer, self._layers)):
-            kept = self._world == comparison.world and select.value in choices
-            value = select.value if kept else next(iter(choices), "")
-            select.update(options=choices, value=value, visible=len(choices) > 1)
-        self._comparison, self._world = comparison, comparison.world
-        self._on_view()
+    def read(self, comparison: Comparison) -> Updates:
+        """The next frame. It runs on the worker's thread, and changes nothing on the page."""
+        scenario, runs = comparison.scenario, comparison.runs
+        is_same_world, self._world = self._world == scenario.offer.name, scenario.offer.name
+        labels = [run.simulation.composition.label for run in runs]
+        subject = scenario.model, labels, scenario.seed
+        if self._subject != subject:
+            self._open(comparison, labels)
+        self._subject = None  # If this frame fails, its new plots never reach the page.
+        names = self._series_names(comparison)
+        series, option = (
+            menu.value if is_same_world and menu.value in choices else next(iter(choices), "")
+            for menu, choices in ((self._series, names), (self._option, self._options))
+        )
+        layout = self._new_panels(comparison, option) if option != self._panels_option else []
+        if (view := (series, bool(self._log.active))) != self._curves_view:
+            self._curves_view = view
+            self._curves = Curves(comparison, series, self._styles, view[1])
+            layout += [
+                (self._chart, {"children": [self._curves.plot]}),
+                (self._legend, {"text": self._curves.legend}),
+                (self._series, {"options": names, "value": series}),
+            ]
+        # New plots get their data before they are sent, and so are drawn once.
+        plots = self._panels.read(runs) + self._curves.read(comparison)
+        texts = self._texts(comparison, labels, series)
+        self._subject = subject
+        return plots + layout + texts
 
-    def _on_view(self) -> None:
-        if (comparison := self._comparison) is None:
-            return
-        labels = comparison.labels
+    def _open(self, comparison: Comparison, labels: list[str]) -> None:
         # The same mechanism may be chosen twice, before one of the two gets other settings.
         distinct = [f"{name}#{i}" if name in labels[:i] else name for i, name in enumerate(labels)]
-        self._look = list(styles(distinct).values())
-        width = _WIDTH // max(len(labels), 2)
-        # One scale for all prices, which does not zoom in on rounding errors.
-        first = comparison.contenders[0].track("price")[1][:1]
-        self._prices = DataRange1d(min_interval=float(0.02 * abs(first).sum()) or None)
-        self._panels = [
-            self._panel(index, contender, self._look[index], width)
-            for index, contender in enumerate(comparison.contenders)
+        groups = [name for run in comparison.runs for name in run.simulation.composition.names()]
+        self._by_label = styles([*distinct, *groups])
+        self._styles = [self._by_label[label] for label in distinct]
+        self._kind = panels_for(comparison.runs[0].simulation.model)
+        options = [name for run in comparison.runs for name in self._kind.options(run.simulation)]
+        self._options = list(dict.fromkeys(options))
+        self._panels_option = self._curves_view = None
+
+    def _series_names(self, comparison: Comparison) -> list[str]:
+        names = [name for run in comparison.runs for name in run.series_names()]
+        constant = "" if comparison.runs[0].simulation.model.defines("fertile") else "population"
+        leading = [name for name in LEADING_SERIES if name in names and name != constant]
+        return list(dict.fromkeys([*leading, *names]))
+
+    def _new_panels(self, comparison: Comparison, option: str) -> Updates:
+        followed = None if self._panels_option is None else self._panels.followed
+        self._panels = panels = self._kind(
+            comparison.runs, self._styles, self._by_label, option, self._redraw
+        )
+        self._panels_option, panels.followed = option, followed
+        columns = [
+            column(*plots, sizing_mode="stretch_both", styles=_COLUMN) for plots in panels.plots
         ]
-        self.panels.children = [
-            column(_title(label, style, width), *panel.plots)
-            for label, style, panel in zip(labels, self._look, self._panels, strict=True)
+        # The curves get the height that the panels cannot use.
+        height = {"max-height": f"{100 * panels.height_per_width / len(columns)}cqw"}
+        menu = {"title": panels.option_title, "visible": len(self._options) > 1}
+        return [
+            (self._panel_row, {"children": columns, "styles": _PANELS | height}),
+            (self._tools, {"children": panels.tools}),
+            (self._option, {"options": self._options, "value": option, **menu}),
         ]
-        series = self._series.value if self._series.value in self._names else self._names[0]
-        self._curves = Curves(comparison, series, self._look, _CURVES_WIDTH, self._log.active)
-        self._chart.children = [self._curves.plot]
-        self.update()
 
-    def _panel(self, index: int, contender: Contender, style: Style, width: int) -> Panel:
-        if self._layers:
-            layer = self._layer.value if self._layer.value in self._layers else self._layers[0]
-            composition = contender.simulation.composition
-            dots = group_styles({composition.label: composition.names()})
-            dots = (
-                dots
-                if composition.label not in dots
-                else {composition.label: Style(style.colour, "o")}
-            )
-            return MapPanel(contender, layer, dots, width, partial(self._follow, index))
-        if contender.simulation.is_world:
-            return CrowdPanel(contender, style, width, self._prices)
-        return PolicyPanel(contender, style, width)
-
-    def _follow(self, index: int, agent: int | None) -> None:
-        self._followed = None if agent is None else (index, agent)
-        self.update()
-
-    def update(self) -> None:
-        assert self._comparison is not None
-        followed, agent = self._followed or (None, None)
-        for index, panel in enumerate(self._panels):
-            if isinstance(panel, MapPanel):
-                panel.followed = agent if index == followed else None
-            panel.update()
-        self._curves.update()
-        if followed is not None and agent is not None:
-            simulation = self._comparison.contenders[followed].simulation
-            self.reasons.text = reasons_html(simulation, agent, self._look[followed].colour)
-        elif self._layers:
-            self.reasons.text = _ON_MAPS
-        elif self._comparison.is_world:
-            self.reasons.text = _IN_MARKETS if "rational_price" in self._names else ""
-        else:
-            self.reasons.text = _ALONE
-
-
-def _title(label: str, style: Style, width: int) -> Div:
-    look = {
-        "font-weight": "bold",
-        "font-size": "14px",
-        "border-bottom": f"3px solid {style.colour}",
-        "overflow-wrap": "anywhere",
-    }
-    return Div(text=label, render_as_text=True, disable_math=True, width=width - 10, styles=look)
+    def _texts(self, comparison: Comparison, labels: list[str], series: str) -> Updates:
+        headings = []
+        for label, short, style, run in zip(
+            labels, shortened(labels), self._styles, comparison.runs, strict=True
+        ):
+            numbers = {name: run.latest(name) for name in (series, *self._panels.numbers)}
+            known = {
+                n: value for n, value in numbers.items() if n == series or not math.isnan(value)
+            }
+            headings.append((label, short, style.colour, known))
+        reasons = ""
+        if followed := self._panels.followed:
+            index, agent = followed
+            simulation = comparison.runs[index].simulation
+            reasons = reasons_html(simulation, agent, self._styles[index].colour)
+        shifts = comparison.changes()
+        return [
+            (self._headings, {"text": html("headings", headings)}),
+            (self._key, {"text": self._panels.key}),
+            (self._reasons, {"text": reasons}),
+            (self._shifts, {"text": html("shifts", shifts, comparison.step) if shifts else ""}),
+            (self._clear, {"visible": bool(shifts)}),
+        ]

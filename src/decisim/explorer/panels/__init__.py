@@ -1,0 +1,20 @@
+"""What is shown of each run. The kind of panel for a model is chosen here, and only here."""
+
+from decisim.core.model import Model
+from decisim.explorer.panels.base import Panels
+from decisim.explorer.panels.grid import GridPanels
+from decisim.explorer.panels.policy import PolicyPanels
+from decisim.explorer.panels.population import MarketPanels, PopulationPanels
+
+# The first that suits a model is used. The last suits any, and has no plots.
+_KINDS: tuple[type[Panels], ...] = (
+    GridPanels,
+    MarketPanels,
+    PopulationPanels,
+    PolicyPanels,
+    Panels,
+)
+
+
+def panels_for(model: Model) -> type[Panels]:
+    return next(kind for kind in _KINDS if kind.suits(model))
