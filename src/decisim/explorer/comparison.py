@@ -15,7 +15,7 @@ from decisim.explorer.scenario import Scenario
 from decisim.simulation.simulation import Stopped
 
 MAX_WORLD_STEPS = 1_000_000  # A world keeps its whole history.
-_ADVANCE_SECONDS, _BATCH_SECONDS, _SLOW_SECONDS = 0.12, 0.03, 0.4
+_ADVANCE_SECONDS, _BATCH_SECONDS, _SLOW_SECONDS = 0.15, 0.03, 0.4
 
 
 class Comparison:

@@ -58,17 +58,15 @@ class Session:
         self._submit_change("Changing…" if mid_run else _STARTING, change)
 
     def redraw(self) -> None:
-        if self._begin_redraw not in self._worker.waiting:
-            self._worker.submit(self._begin_redraw)
+        self._worker.drop("redraw")
+        self._worker.submit("redraw", partial(self._begin, "", self._frame))
 
     def advance(self, steps: int) -> None:
-        self._worker.submit(partial(self._begin_steps, steps))
+        self._worker.submit("steps", partial(self._begin_steps, steps))
 
     def interrupt(self) -> bool:
         """Drop the steps that were asked for. False if those under way will still be shown."""
-        for begin in list(self._worker.waiting):
-            if getattr(begin, "func", None) == self._begin_steps:
-                self._worker.waiting.remove(begin)
+        self._worker.drop("steps")
         if self.comparison and self._can_stop:
             self.comparison.stop[0] = 1
         return self._can_stop or not self._is_stepping
@@ -95,14 +93,11 @@ class Session:
 
         self.interrupt()
         self._display.show_message("")
-        self._worker.submit(partial(self._begin, status, job))
-
-    def _begin_redraw(self) -> Job:
-        return self._begin("", self._frame)
+        self._worker.submit("change", partial(self._begin, status, job))
 
     def _begin_steps(self, steps: int) -> Job:
         if (comparison := self.comparison) is None:
-            return self._begin_redraw()
+            return self._begin("", self._frame)
 
         def job() -> Finish:
             return self._frame() if comparison.advance(steps) else lambda: None

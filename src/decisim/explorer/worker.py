@@ -22,23 +22,28 @@ class Worker:
     def __init__(self, document: Document, failed: Callable[[str], None], idle: Finish) -> None:
         self._document, self._failed, self._idle = document, failed, idle
         self._thread = ThreadPoolExecutor(1, "explorer")
-        self.waiting: deque[Callable[[], Job]] = deque()
+        self._waiting: deque[tuple[str, Callable[[], Job]]] = deque()
         self.is_busy = self._is_closed = False
 
-    def submit(self, begin: Callable[[], Job]) -> None:
+    def submit(self, kind: str, begin: Callable[[], Job]) -> None:
         """When its turn comes, `begin` runs on the event loop and returns the job."""
-        self.waiting.append(begin)
+        self._waiting.append((kind, begin))
         if not self.is_busy:
             self._next()
+
+    def drop(self, kind: str) -> None:
+        """Forget the jobs of one kind that have not begun."""
+        self._waiting = deque(each for each in self._waiting if each[0] != kind)
 
     def close(self) -> None:
         self._is_closed = True
         self._thread.shutdown(wait=False)
 
     def _next(self) -> None:
-        self.is_busy = bool(self.waiting)
+        self.is_busy = bool(self._waiting) and not self._is_closed
         if self.is_busy:
-            self._thread.submit(self._work, self.waiting.popleft()())
+            _, begin = self._waiting.popleft()
+            self._thread.submit(self._work, begin())
         else:
             self._idle()
 
