@@ -126,7 +126,7 @@ def test_a_new_start_must_suit_the_listed_changes(foraging):
     foraging.press("step")
     foraging.shift("endowment", "30")
     foraging.set("consumption", "2")
-    assert "The change at step 1 cannot be made" in foraging["message"].text
+    assert "One of the changes mid-run would then fail" in foraging["message"].text
     assert foraging["consumption"].value == "3"
 
 

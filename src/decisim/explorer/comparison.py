@@ -6,8 +6,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from decisim.errors import InputError, RunError
 from decisim.explorer.labels import value_text
 from decisim.explorer.run import Run
@@ -21,13 +19,14 @@ _ADVANCE_SECONDS, _BATCH_SECONDS, _SLOW_SECONDS = 0.15, 0.03, 0.4
 class Comparison:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario, self.step = scenario, 0
-        self.stop = np.zeros(1, dtype=np.int64)
         self._start = scenario.starting_model()
         self.runs = [
-            Run(self._start, composition, scenario.seed, self.stop)
-            for composition in scenario.compositions()
+            Run(self._start, composition, scenario.seed) for composition in scenario.compositions()
         ]
-        scenario.check_shifts()
+        try:
+            scenario.check_shifts()
+        except InputError as error:
+            raise InputError(f"One of the changes mid-run would then fail. {error}") from None
         self.is_world = self.runs[0].simulation.is_world
         self._unshifted = self.runs  # as they reached this step
         self._step_seconds = math.inf
@@ -48,8 +47,12 @@ class Comparison:
 
     @property
     def can_stop(self) -> bool:
-        """Whether `stop` may be set during the next `advance`. Quick steps are left to finish."""
+        """Whether the next `advance` may be stopped. Quick steps are left to finish."""
         return self._step_seconds > _SLOW_SECONDS and self._start.replayable
+
+    def set_stop(self, stop: bool) -> None:
+        for run in self.runs:
+            run.set_stop(stop)
 
     def advance(self, steps: int) -> bool:
         """Make at least one step, and up to `steps` if they are quick. False if it was stopped."""
@@ -119,13 +122,19 @@ class Comparison:
         All changes at one step are made as one shift, as a replay or a study will make them.
         """
         self._refuse_after_failure()
+        if _has(self.runs, key, value):
+            return
         changes = {**self.scenario.shifts.get(self.step, {}), key: value}
-        if all(run.simulation.model.settings().get(key) == value for run in self._unshifted):
+        if _has(self._unshifted, key, value):
             del changes[key]
-        runs = [run.shifted(changes) if changes else run for run in self._unshifted]
         scenario = self.scenario.with_shift(self.step, changes)
         scenario.check_shifts()
-        room = scenario.starting_model().given()
-        if repr(room) != repr(self._start.given()):
-            raise InputError(f"The runs did not start with room for {key}={value_text(value)}.")
-        self.runs, self.scenario, self._step_seconds = runs, scenario, math.inf
+        start = scenario.starting_model().given()
+        if repr(start) != repr(self._start.given()):
+            raise InputError(f"{key}={value_text(value)} needs other grids, and so a new run.")
+        self.runs = [run.shifted(changes) if changes else run for run in self._unshifted]
+        self.scenario, self._step_seconds = scenario, math.inf
+
+
+def _has(runs: list[Run], key: str, value: Any) -> bool:
+    return all(run.simulation.model.settings().get(key) == value for run in runs)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.catalog.composition import Composition
+from decisim.core.market import Market
 from decisim.core.model import Model
 from decisim.explorer.scenario import Changes
-from decisim.models.market import Market
 from decisim.simulation.scoring import Scorekeeper
 from decisim.simulation.simulation import Simulation
 
@@ -19,11 +19,8 @@ Series = tuple[Floats, Floats]  # steps, values
 
 
 class Run:
-    def __init__(
-        self, model: Model, composition: Composition, seed: int, stop: NDArray[np.int64]
-    ) -> None:
-        self.simulation = Simulation(model, composition, seed=seed, explain=True, stop=stop)
-        self._stop = stop
+    def __init__(self, model: Model, composition: Composition, seed: int) -> None:
+        self.simulation = Simulation(model, composition, seed=seed, explain=True)
         self._history: dict[str, Floats] = {}  # of a world, at every step
         self._samples: dict[str, list[tuple[int, float]]] = {}  # at the steps that were recorded
         self._totals: dict[str, tuple[float, int]] = {}  # sum and count, at the last sample
@@ -36,17 +33,21 @@ class Run:
         return Scorekeeper(self.simulation)
 
     def copy(self) -> Self:
-        """An independent run at the same step, which obeys the same stop flag."""
+        """An independent run at the same step."""
         twin = copy.copy(self)
         vars(twin).pop("scores", None)
-        twin.simulation = copy.deepcopy(self.simulation, {id(self._stop): self._stop})
+        twin.simulation = copy.deepcopy(self.simulation)
         twin._samples = {name: list(samples) for name, samples in self._samples.items()}
         twin._totals, twin._rational_prices = dict(self._totals), dict(self._rational_prices)
         return twin
 
+    def set_stop(self, stop: bool) -> None:
+        """From another thread, make `advance` raise `Stopped` in mid-step."""
+        self.simulation._stop[0] = stop  # A copy does not keep a flag that was passed as `stop`.
+
     def shifted(self, changes: Changes) -> Self:
-        """A copy with other parameters from the next step on."""
-        twin = self.copy()
+        """The run with other parameters from the next step on: a copy, if it can be copied."""
+        twin = self.copy() if self.simulation.model.replayable else self
         twin.simulation.shift(changes)
         twin._solve_market(twin.simulation.step + 1)
         if not twin.simulation.is_world:

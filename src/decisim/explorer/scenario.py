@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from decisim.batch.job import Job
 from decisim.catalog.composition import Composition, as_composition
 from decisim.core.model import Model
 from decisim.errors import InputError
@@ -47,7 +48,7 @@ class Scenario:
 
     def starting_model(self) -> Model:
         """The model as a study with these shifts starts it."""
-        return self.model.ready_for(list(self.shifts.values())) if self.shifts else self.model
+        return self._job(self.compositions()[0]).model
 
     def with_seed(self, seed: int) -> Self:
         return replace(self, seed=seed)
@@ -86,12 +87,8 @@ class Scenario:
     def check_shifts(self) -> None:
         """Raise `InputError` if a shift could not be made when its step comes."""
         for composition in self.compositions() if self.shifts else ():
-            model = composition.applied_to(self.starting_model()).prepare(self.seed)
-            for step, changes in self.shifts.items():
-                try:
-                    model = model.prepare_shift(changes)
-                    composition.check(model)
-                except InputError as error:
-                    raise InputError(
-                        f"The change at step {step:,} cannot be made. {error}"
-                    ) from None
+            self._job(composition).check()
+
+    def _job(self, composition: Composition) -> Job:
+        steps = max(self.shifts, default=0) + 1
+        return Job(self.model, composition, steps, seed=self.seed, shifts=self.shifts)

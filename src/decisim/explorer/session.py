@@ -68,13 +68,13 @@ class Session:
         """Drop the steps that were asked for. False if those under way will still be shown."""
         self._worker.drop("steps")
         if self.comparison and self._can_stop:
-            self.comparison.stop[0] = 1
+            self.comparison.set_stop(True)
         return self._can_stop or not self._is_stepping
 
     def close(self) -> None:
         self._worker.close()
         if self.comparison:
-            self.comparison.stop[0] = 1
+            self.comparison.set_stop(True)
 
     def _restart(self, edit: Edit) -> None:
         scenario = edit(self.scenario)
@@ -110,7 +110,7 @@ class Session:
     def _begin(self, status: str, job: Job) -> Job:
         self._is_stepping = self._can_stop = False
         if self.comparison:
-            self.comparison.stop[0] = 0
+            self.comparison.set_stop(False)
         self._display.show_status(status)
         return job
 
