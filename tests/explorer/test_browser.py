@@ -176,11 +176,14 @@ def test_a_step_of_hours_holds_up_neither_pause_nor_another_tab(visitor, driver,
 
 def test_other_kinds_of_model_fit_the_window(visitor):
     visitor.choose("world", "huggett")
-    visitor.wait(lambda: "regret" in visitor.text("headings"))
+    visitor.wait(lambda: "regret" in visitor.text("headings") and not visitor.text("status"))
+    visitor.choose("mechanism 1", "rational")
+    visitor.wait(lambda: "rational" in visitor.text("headings"))
     visitor.reach(0)
     axis = "return [view.model.y_range.start, view.model.y_range.end]"
     assert [visitor.script("policy", axis, index) for index in range(3)] == [[-1, 26]] * 3
-    assert visitor.data("reached")["x"][-1] < 20
+    # An impatient saver never holds more than one income. One that has learned nothing may.
+    assert [visitor.data("reached", index)["x"][-1] for index in (0, 1)] == [2, 20]
     assert visitor.cut_off() == []
 
     visitor.choose("world", "bond-market")
