@@ -187,6 +187,15 @@ def test_a_users_world_opens_and_its_failure_shows(tmp_path, monkeypatch):
     assert (tab["message"].text, tab["clock"].text) == ("", "Step 0")
 
 
+def test_an_outside_simulator_is_stepped_and_shifted_without_copies():
+    tab = Tab("gym:Blackjack-v1", {}, ["random", "random"])
+    tab.advance(5)
+    for discount in ("0.5", "0.25", "0.25"):
+        tab.shift("discount", discount)
+    assert (tab["message"].text, tab.session.scenario.shifts) == ("", {5: {"discount": 0.25}})
+    assert [run.simulation.model.discount for run in tab.runs] == [0.25, 0.25]
+
+
 def test_the_command_line_is_checked_before_the_server_starts():
     with pytest.raises(ds.InputError, match="cannot run on mccall"):
         Menu("mccall", {}, ["lazy"])

@@ -129,9 +129,10 @@ class Comparison:
             del changes[key]
         scenario = self.scenario.with_shift(self.step, changes)
         scenario.check_shifts()
-        start = scenario.starting_model().given()
-        if repr(start) != repr(self._start.given()):
-            raise InputError(f"{key}={value_text(value)} needs other grids, and so a new run.")
+        started, needed = self._start.settings(), scenario.starting_model().settings()
+        if wider := [name for name in needed if repr(needed[name]) != repr(started[name])]:
+            values = " and ".join(f"{name}={value_text(needed[name])}" for name in wider)
+            raise InputError(f"For {key}={value_text(value)} mid-run, start with {values}.")
         self.runs = [run.shifted(changes) if changes else run for run in self._unshifted]
         self.scenario, self._step_seconds = scenario, math.inf
 

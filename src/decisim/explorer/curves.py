@@ -27,12 +27,14 @@ class Curves:
             "curves",
             "step",
             series,
-            x_range=DataRange1d(range_padding=0.01, min_interval=1),
+            x_range=DataRange1d(start=0, range_padding=0.01),
             y_range=DataRange1d(**floor),
             y_axis_type="log" if log else "linear",
         )
         plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
         plot.xaxis.ticker.min_interval = 1
+        if not log:
+            plot.yaxis.formatter.power_limit_high = 9
         labels = shortened([run.simulation.composition.label for run in comparison.runs])
         lines = list(zip(labels, map(line_style, styles), strict=True))
         # Each line is a series of one run: by name and number.

@@ -69,6 +69,7 @@ class Session:
         self._worker.drop("steps")
         if self.comparison and self._can_stop:
             self.comparison.set_stop(True)
+            self._display.show_status("Stopping…")
         return self._can_stop or not self._is_stepping
 
     def close(self) -> None:
