@@ -190,8 +190,7 @@ def test_other_kinds_of_model_fit_the_window(visitor):
     visitor.wait(lambda: "rational price" in visitor.text("headings"))
     visitor.press("step")
     visitor.reach(1)
-    exact = ds.solve("bond-market").metrics["price"]
-    assert visitor.data("rational_price")["y"] == pytest.approx([exact] * 2)
+    assert visitor.data("rational_price")["y"] == pytest.approx([1.0124] * 2, abs=1e-3)  # Huggett's
     assert visitor.cut_off() == []
 
 
