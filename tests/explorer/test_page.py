@@ -8,6 +8,7 @@ import decisim as ds
 from decisim.explorer.menu import Menu
 
 OWN_WORLD = """
+import threading
 import decisim as ds
 
 class Walk(ds.World):
@@ -18,6 +19,7 @@ class Walk(ds.World):
 
     def setup(self):
         self.state, self.actions = {"place": ds.Real()}, 1
+        self.lock = threading.Lock()  # so that it cannot be copied
 
     def step(self, state, action, chance):
         state.place += self.stride

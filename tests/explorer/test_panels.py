@@ -56,14 +56,14 @@ def test_a_market_shows_its_prices():
 
 
 def test_the_rational_price_follows_a_shift():
-    tab = Tab("bond-market", {"agents": 10, "asset_points": 60}, ["random", "random"])
+    tab = Tab("bond-market", {"agents": 10, "asset_points": 200}, ["random", "random"])
     tab.advance(2)
     tab.shift("credit_limit", "4")
     assert "start with max_assets=10 and max_debt=4" in tab["message"].text
     tab.shift("risk_aversion", "3")
     tab.advance(2)
     before, after = (
-        ds.solve("bond-market", asset_points=60, risk_aversion=each).metrics["price"]
+        ds.solve("bond-market", asset_points=200, risk_aversion=each).metrics["price"]
         for each in (1.5, 3)
     )
     assert tab.data("rational_price")[0]["y"] == pytest.approx([before] * 3 + [after] * 2)

@@ -48,7 +48,7 @@ class Comparison:
     @property
     def can_stop(self) -> bool:
         """Whether the next `advance` may be stopped. Quick steps are left to finish."""
-        return self._step_seconds > _SLOW_SECONDS and self._start.replayable
+        return self._step_seconds > _SLOW_SECONDS and self.runs[0].can_copy
 
     def set_stop(self, stop: bool) -> None:
         for run in self.runs:

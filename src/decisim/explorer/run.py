@@ -21,6 +21,7 @@ Series = tuple[Floats, Floats]  # steps, values
 class Run:
     def __init__(self, model: Model, composition: Composition, seed: int) -> None:
         self.simulation = Simulation(model, composition, seed=seed, explain=True)
+        self.can_copy = _can_copy(self.simulation.model)
         self._history: dict[str, Floats] = {}  # of a world, at every step
         self._samples: dict[str, list[tuple[int, float]]] = {}  # at the steps that were recorded
         self._totals: dict[str, tuple[float, int]] = {}  # sum and count, at the last sample
@@ -47,7 +48,7 @@ class Run:
 
     def shifted(self, changes: Changes) -> Self:
         """The run with other parameters from the next step on: a copy, if it can be copied."""
-        twin = self.copy() if self.simulation.model.replayable else self
+        twin = self.copy() if self.can_copy else self
         twin.simulation.shift(changes)
         twin._solve_market(twin.simulation.step + 1)
         if not twin.simulation.is_world:
@@ -103,3 +104,10 @@ class Run:
         if name in self._history:
             return float(self._history[name][-1])
         return float(self._samples[name][-1][1]) if name in self._samples else np.nan
+
+
+def _can_copy(model: Model) -> bool:
+    try:
+        return model.replayable and bool(copy.deepcopy(model))
+    except TypeError:  # It holds an open file, a lock or the like.
+        return False
