@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from study_help import SMALL, assert_same_tables, contents, small_study
 
 import decisim as ds
+from decisim.analysis.digits import with_margin
 from decisim.results import display
-from decisim.results.display import estimate
 from decisim.storage import saved
 
 
@@ -91,7 +91,7 @@ def test_a_narrow_terminal_cuts_nothing(result):
 
 @given(st.floats(-1e9, 1e9), st.floats(1e-4, 1e6))
 def test_rounding_is_small_beside_the_interval(mean, margin):
-    shown, _ = (float(x.replace(",", "")) for x in display.estimate(mean, mean + margin).split("±"))
+    shown, _ = (float(x.replace(",", "")) for x in with_margin(mean, mean + margin).split("±"))
     assert math.isclose(shown, mean, abs_tol=0.051 * margin)
 
 
@@ -108,8 +108,8 @@ def test_each_group_of_a_mixed_population_gets_a_row():
 
 
 def test_a_mean_that_rounds_to_zero_has_no_sign():
-    assert display.estimate(-0.2, 34.8) == "0 ± 35"
+    assert with_margin(-0.2, 34.8) == "0 ± 35"
 
 
 def test_an_infinite_mean_is_shown_as_such():
-    assert [estimate(mean, None) for mean in (-math.inf, math.nan)] == ["-inf", "–"]
+    assert [with_margin(mean, None) for mean in (-math.inf, math.nan)] == ["-inf", "–"]

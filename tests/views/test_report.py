@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 import decisim as ds
 from decisim.cli.main import app
 from decisim.views.canvas import panels
+from decisim.views.latex import latex_text
 from decisim.views.sections import sections_of
-from decisim.views.tables import cell_text, csv_text, latex_text
+from decisim.views.tables import cell_text, csv_text
 
 AWKWARD = r"=<b>$\oops{$ & 50%_"
 NOTE = [ds.Section("Note", tables={"note": pl.DataFrame({"a": [1]})})]

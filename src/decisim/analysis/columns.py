@@ -1,23 +1,24 @@
 """`Outcomes`: which columns of a result are keys and which are metrics, and its finished runs."""
 
+import pkgutil
+from functools import cached_property
+
 import polars as pl
 
+from decisim.analysis.names import INTERVAL_STATISTICS, interval_column, usable
+from decisim.catalog import builtin
+from decisim.core.presentation import Presentation
 from decisim.errors import InputError, unknown
 from decisim.storage.dataset import Dataset
 
+# Values that differ by less than this share of their size differ only by rounding.
+ROUNDING = 1e-6
 _BOOKKEEPING = {"run", "seed", "steps", "agent_steps", "seconds"}
 # A swept parameter with the name of a statistic's column is written `varied_<name>`.
 _STATISTICS = {"metric", "mean", "low", "high", "sd", "runs", "baseline", "p_value", "group"}
-_HEADLINES = ("carrying_capacity", "regret", "mean_price", "price", "value", "mean_reward")
-
-
-def metric_names(result: Dataset) -> list[str]:
-    """The numeric columns of `result.runs` that measure an outcome."""
-    return [
-        name
-        for name, kind in result.runs.schema.items()
-        if (kind.is_numeric() or kind == pl.Boolean) and name not in {*_BOOKKEEPING, *result.keys}
-    ]
+_STATISTICS |= {"p_corrected", "verdict"}
+# A result that has no presentation in its settings gets that of the first which fits its series.
+_BASE_CLASSES = ("decisim.models.market:Market", "decisim.core.world:World")
 
 
 class Outcomes:
@@ -28,49 +29,100 @@ class Outcomes:
         self._renamed = {key: f"varied_{key}" for key in result.keys if key in _STATISTICS}
         self.keys = [self._renamed.get(key, key) for key in result.keys]
         self.parameters = self.keys[1:]
-        self.metrics = metric_names(result)
-        runs = result.runs.rename(self._renamed)
+        runs = result.runs.rename(self._name)
+        self.metrics = [
+            name
+            for name, kind in runs.schema.items()
+            if (kind.is_numeric() or kind == pl.Boolean) and name not in {*_BOOKKEEPING, *self.keys}
+        ]
         failed = pl.col("error").is_not_null() if "error" in runs else pl.lit(False)
         self.runs, self.failures = runs.filter(~failed), runs.filter(failed)
         self.mechanisms: list[str] = self.runs["mechanism"].unique(maintain_order=True).to_list()
 
+    def _name(self, column: str) -> str:
+        return self._renamed.get(column) or usable(column)
+
+    @cached_property
+    def presentation(self) -> Presentation:
+        settings = self.result.settings
+        if "presentation" in settings:
+            return Presentation._from_settings(settings["presentation"])
+        if path := builtin.MODELS.get(settings.get("world", "")):
+            return Presentation.of(pkgutil.resolve_name(path))
+        bases = (Presentation.of(pkgutil.resolve_name(path)) for path in _BASE_CLASSES)
+        series = self.columns("series")
+        return next((base for base in bases if base.series[0] in series), Presentation.of(object))
+
     def scan(self, table: str) -> pl.LazyFrame:
         """One of `series`, `agents`, `maps` and `policies`."""
         found = self.result.scan(table)
-        return found.rename(self._renamed, strict=False)
+        names = {name: self._name(name) for name in found.collect_schema()}
+        return found.rename({old: new for old, new in names.items() if old != new})
 
     def columns(self, table: str) -> list[str]:
-        """The columns of a table besides those that say which run and step a row is from."""
-        labels = {*self.keys, "run", "step"}
-        return [name for name in self.scan(table).collect_schema() if name not in labels]
+        """The columns of a table, besides its labels and the statistics of thinned series."""
+        names = self.scan(table).collect_schema().names()
+        others = {interval_column(each, name) for name in names for each in INTERVAL_STATISTICS}
+        others |= {*self.keys, "run", "step"}
+        return [name for name in names if name not in others]
 
     def check_metric(self, metric: str) -> None:
         if metric not in self.metrics and metric not in _BOOKKEEPING:
             raise unknown("metric", metric, self.metrics)
 
     def measured(self, metric: str) -> pl.DataFrame:
-        """The keys, `run` and `metric` of the runs in which it has a value."""
+        """The keys, `run`, `metric` and `_rounding` of the runs in which the metric has a value.
+
+        `_rounding` is the largest change in that value that counts as rounding.
+        """
         self.check_metric(metric)
         value = pl.col(metric).cast(pl.Float64)
-        found = self.runs.select(*self.keys, "run", value).filter(value.is_not_nan())
+        found = self.runs.select(*self.keys, "run", value, _rounding=self._rounding(metric))
+        found = found.filter(value.is_not_nan())
         if found.is_empty():
             raise InputError(f"No finished run has a value of '{metric}'.")
         return found
 
-    def _distinct(self, metric: str) -> int:
-        values = self.runs[metric].cast(pl.Float64)
-        return values.filter(values.is_finite()).n_unique()
+    def _rounding(self, metric: str) -> pl.Expr:
+        if not self.runs[metric].dtype.is_float():
+            return pl.lit(0.0)
+        names = {metric, self.presentation.scales.get(metric)} & {*self.runs.columns}
+        sizes = [pl.col(str(name)).cast(pl.Float64).abs() for name in names]
+        return ROUNDING * pl.max_horizontal(0.0, *(pl.when(s.is_finite()).then(s) for s in sizes))
+
+    def has(self, metric: str) -> bool:
+        """Whether some finished run has a value of this metric."""
+        return metric in self.metrics and self.runs[metric].cast(pl.Float64).is_not_nan().any()
 
     def varies(self, metric: str) -> bool:
-        return self._distinct(metric) > 1
+        """Whether its finite values differ by more than rounding."""
+        value = pl.col(metric).cast(pl.Float64)
+        finite = value.filter(value.is_finite())
+        spread = finite.max() - finite.min()
+        return bool(self.runs.select(spread > self._rounding(metric).max()).item())
 
+    @cached_property
     def headline(self) -> str | None:
-        """The metric to lead with. Unless it is a price, one that never varies says nothing."""
-        ranked = [name for name in _HEADLINES if name in self.metrics] + self.metrics
-        ranked = [name for name in ranked if self._distinct(name)]
-        if "mean_price" in ranked:
-            return "mean_price"
-        return next(filter(self.varies, ranked), ranked[0] if ranked else None)
+        """The metric to lead with: one that the model declares, or else the first that varies.
+
+        A constant, such as a fixed population, gives way to the next one declared. A constant 0
+        does not, since no regret or no survivor is an answer.
+        """
+        declared = [name for name in self.presentation.headline if self.has(name)]
+        names = declared or [name for name in self.metrics if self.has(name)]
+        for name in names:
+            if self.varies(name) or (declared and (len(self.runs) == 1 or self._is_zero(name))):
+                return name
+        return names[0] if names else None
+
+    def _is_zero(self, metric: str) -> bool:
+        size = pl.col(metric).cast(pl.Float64).fill_nan(None).abs()
+        return bool(self.runs.select((size <= self._rounding(metric)).all()).item())
+
+    def headline_first(self) -> list[str]:
+        """The metrics, led by the headline and the model's checks."""
+        first = [self.headline, *self.presentation.checks]
+        return list(dict.fromkeys([*(n for n in first if n and n in self.metrics), *self.metrics]))
 
 
 def across_settings(table: pl.DataFrame, parameters: list[str]) -> pl.DataFrame:

@@ -4,28 +4,42 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
 
 CONFIDENCE = 0.95
 
 
-def estimate(table: pl.DataFrame | pl.LazyFrame, keys: Sequence[str], column: str) -> pl.DataFrame:
-    """For each combination of `keys`: mean, low, high, sd and runs of `column`.
-
-    Missing values and NaN are left out. A single run has no interval.
-    """
+def t_factors(counts: ArrayLike, comparisons: ArrayLike = 1) -> NDArray[np.float64]:
+    """Standard errors in half an interval, so that `comparisons` intervals all cover together."""
     from scipy.special import stdtrit
 
+    # Most rows are alike, and the quantile is slow.
+    cases, places = np.unique(np.add(counts, np.multiply(comparisons, 1j)), return_inverse=True)
+    tails = (1 - CONFIDENCE) / 2 / cases.imag
+    return np.asarray(stdtrit(np.maximum(cases.real - 1, 1), 1 - tails)[places])
+
+
+def estimate(
+    table: pl.DataFrame | pl.LazyFrame, keys: Sequence[str], column: str, beside: Sequence[str] = ()
+) -> pl.DataFrame:
+    """For each combination of `keys`: mean, low, high, sd and runs of `column`.
+
+    Missing values and NaN are left out. A single run has no interval. The columns in `beside`
+    get a mean only.
+    """
     value = pl.col(column).cast(pl.Float64)
     found = (
         table.lazy()
         .filter(value.is_not_nan())
         .group_by(keys, maintain_order=True)
-        .agg(mean=value.mean(), sd=value.std(), runs=pl.len().cast(pl.Int64))
+        .agg(*map(pl.mean, beside), mean=value.mean(), sd=value.std(), runs=pl.len().cast(pl.Int64))
         .collect(engine="streaming")
     )
-    counts, places = np.unique(found["runs"].to_numpy(), return_inverse=True)
-    factors = stdtrit(np.maximum(counts - 1, 1), (1 + CONFIDENCE) / 2) / np.sqrt(counts)
-    mean, margin = pl.col("mean"), pl.col("sd") * pl.Series(factors[places])
-    return found.with_columns(low=mean - margin, high=mean + margin).select(
-        *keys, "mean", "low", "high", "sd", "runs"
-    )
+    return with_interval(found).select(*keys, "mean", "low", "high", "sd", "runs", *beside)
+
+
+def with_interval(table: pl.DataFrame, comparisons: ArrayLike = 1) -> pl.DataFrame:
+    """Add `low` and `high` to a table that has `mean`, `sd` and `runs`."""
+    counts = table["runs"].to_numpy()
+    margin = pl.col("sd") * pl.Series(t_factors(counts, comparisons) / np.sqrt(counts))
+    return table.with_columns(low=pl.col("mean") - margin, high=pl.col("mean") + margin)

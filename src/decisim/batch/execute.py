@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.analysis.names import INTERVAL_STATISTICS, interval_column, usable
 from decisim.batch.job import PICTURE_ROWS, Job
 from decisim.core import needs
 from decisim.core.world import World
@@ -52,7 +53,7 @@ def execute(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = Non
         )
         measured = (_run_world if simulation.is_world else _run_solo)(record, simulation)
         taken = {*job.labels(), *RUN_COLUMNS}
-        metrics = {beside_key(name, taken): value for name, value in measured.items()}
+        metrics = {usable(beside_key(name, taken)): value for name, value in measured.items()}
         agent_steps = simulation.agent_steps
     except Stopped:
         raise
@@ -73,11 +74,14 @@ def _is_due(interval: int | None, step: int, steps: int) -> bool:
     return interval is not None and (step % interval == 0 or step == steps)
 
 
-def _stops(record: Record, simulation: Simulation, interval: int | None) -> Iterator[int]:
-    """Run to the end, making shifts and snapshots, and pause every `interval` steps."""
+def _stops(
+    record: Record, simulation: Simulation, interval: int | None, also: int | None = None
+) -> Iterator[int]:
+    """Run to the end, making shifts and snapshots. Pause every `interval` steps, and at `also`."""
     job, wanted = record.job, record.job.recording
     schedules = [_every(each, job.steps) for each in (interval, wanted.agents, wanted.maps)]
-    for step, _ in itertools.groupby(heapq.merge(*schedules, sorted(job.shifts), [job.steps])):
+    single = sorted({*job.shifts, also or job.steps, job.steps})
+    for step, _ in itertools.groupby(heapq.merge(*schedules, single)):
         simulation.advance(step - simulation.step)
         pictured = step == job.steps and job.run == 0 and simulation.is_world
         few = simulation.population <= PICTURE_ROWS
@@ -86,7 +90,7 @@ def _stops(record: Record, simulation: Simulation, interval: int | None) -> Iter
             record.add("agents", {"step": np.full(simulation.population, step), **agents})
         if _is_due(wanted.maps, step, job.steps) or (pictured and _has_small_map(simulation)):
             record.add("maps", _map_columns(simulation))
-        if _is_due(interval, step, job.steps):
+        if _is_due(interval, step, job.steps) or step == also:
             yield step
         if step in job.shifts:
             simulation.shift(job.shifts[step])
@@ -133,17 +137,37 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
     columns = {"step": steps} | {name: values[steps] for name, values in series.items()}
     for name in measured.get(job.steps, ()):
         columns[name] = np.array([measured.get(step, {}).get(name, np.nan) for step in steps])
+    if len(steps) <= job.steps:
+        taken = job.labels()
+        columns |= _intervals({beside_key(name, taken): series[name] for name in series}, steps)
     record.add("series", columns)
     plain = {name: np.asarray(value).item() for name, value in metrics.items()}
     return plain | (measured.get(job.steps) or _own_measures(simulation))
 
 
+def _intervals(series: Columns, steps: NDArray[np.int64]) -> Columns:
+    """Each series' mean, lowest and highest value over the steps since the row before."""
+    starts, found = np.concatenate([[0], steps[:-1] + 1]), {}
+    for name, values in series.items():
+        known = ~np.isnan(values)
+        with np.errstate(invalid="ignore"):  # An interval may have no value at all.
+            sums = np.add.reduceat(np.where(known, values, 0), starts)
+            means = sums / np.add.reduceat(known, starts)
+        parts = means, np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        for statistic, part in zip(INTERVAL_STATISTICS, parts, strict=True):
+            found[interval_column(statistic, name)] = part
+    return found
+
+
 def _run_solo(record: Record, simulation: Simulation) -> dict[str, Any]:
-    scores = Scorekeeper(simulation)
-    lines = []
-    for _ in _stops(record, simulation, record.job.series_interval()):
-        totals = (simulation.step, *simulation.episode_totals())
-        lines.append((totals, scores.now() | _own_measures(simulation)))
+    job, scores, lines = record.job, Scorekeeper(simulation), []
+    every, late = job.series_interval(), job.steps - job.steps // 5
+    for step in _stops(record, simulation, every, also=late):
+        totals = (step, *simulation.episode_totals())
+        if step == late:
+            _, _, early_episodes, early_returns = totals
+        if _is_due(every, step, job.steps):
+            lines.append((totals, scores.now() | _own_measures(simulation)))
     steps, rewards, episodes, returns = np.array([totals for totals, _ in lines]).T
     with np.errstate(invalid="ignore"):  # Step 0, and a stretch in which no episode ends, are NaN.
         series = {
@@ -151,9 +175,17 @@ def _run_solo(record: Record, simulation: Simulation) -> dict[str, Any]:
             "reward": np.diff(rewards, prepend=0) / np.diff(steps, prepend=0),
             "episode_return": np.diff(returns, prepend=0) / np.diff(episodes, prepend=0),
         }
-        metrics = {"mean_reward": float(rewards[-1] / steps[-1]), "episodes": int(episodes[-1])}
+        if early_episodes == episodes[-1]:  # None ended in the last fifth, so all of them count.
+            early_episodes, early_returns = 0, 0.0
+        metrics = {
+            "episode_return": float(
+                (returns[-1] - early_returns) / (episodes[-1] - early_episodes)
+            ),
+            "mean_reward": float(rewards[-1] / steps[-1]),
+            "episodes": int(episodes[-1]),
+        }
     last = lines[-1][1]
     record.add("series", series | {n: np.array([s.get(n, np.nan) for _, s in lines]) for n in last})
-    if record.job.run == 0 and (policy := scores.policy_columns()):
+    if job.run == 0 and (policy := scores.policy_columns()):
         record.add("policies", policy)
     return metrics | last | scores.final()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.model import Model
+from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.native import python_only
 
@@ -29,6 +30,12 @@ class World(Model):
     # Numbers on `self` that are recorded at every step, such as a price.
     indicators: ClassVar[tuple[str, ...]] = ()
 
+    _presentation: ClassVar[Presentation] = Presentation(
+        headline={"carrying_capacity": "higher", "mean_reward": "higher"},
+        series=("population",),
+        minor=("reward",),
+    )
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in ("tracked", "indicators"):
@@ -37,13 +44,17 @@ class World(Model):
 
     @python_only
     def metrics(self, series: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
-        """A run's summary numbers, from its series at steps 0 to N. Also called for each group."""
+        """A run's summary numbers, from its series at steps 0 to N. Also called for each group.
+
+        Args:
+            series: Each series by name. A mean over agents is NaN at steps with nobody alive.
+        """
         population = series["population"]
         found = {
             "final_population": population[-1],
             "carrying_capacity": last_fifth(population).mean(),
         }
-        found["mean_reward"] = last_fifth(series["reward"]).mean()
+        found["mean_reward"] = known_mean(last_fifth(series["reward"]))
         for field in self.tracked:
             found[f"mean_{field}"] = series[f"mean_{field}"][-1]
         for name in self.indicators:
@@ -52,5 +63,15 @@ class World(Model):
 
 
 def last_fifth(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The last fifth of a series that was recorded at steps 0 to N."""
+    """The last fifth of a series that was recorded at steps 0 to N.
+
+    Args:
+        values: The series.
+    """
     return values[-max(1, (len(values) - 1) // 5) :]
+
+
+def known_mean(values: NDArray[np.float64]) -> float:
+    """The mean of the values that are not NaN, or NaN if there is none."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else np.nan

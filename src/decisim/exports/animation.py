@@ -39,9 +39,20 @@ def animate(
 ) -> Path:
     """Save a GIF of up to four mechanisms side by side on one seed, above their populations.
 
-    It shows run 0 of `ds.run` with the same arguments. A frame is `every` steps, by default a
-    hundredth of the run. `layer` is the one drawn, by default the first. Other keywords set
-    parameters of the model.
+    It shows run 0 of `ds.run` with the same arguments.
+
+    Args:
+        model: A world with a map, or its name.
+        mechanisms: One to four mechanisms or mixed populations.
+        path: The GIF file to write.
+        steps: Ticks of the world.
+        seed: The seed of the run.
+        shifts: Changes of parameters, by the step after which they apply.
+        every: Steps in a frame; a hundredth of the run by default.
+        fps: Frames a second.
+        layer: The layer to draw; the first by default.
+        overwrite: Whether to replace a file that is already there.
+        **parameters: Parameters of the model.
     """
     path, chosen, compositions = (
         Path(path).expanduser(),

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from decisim.analysis.digits import with_margin
 from decisim.analysis.estimates import estimate
-from decisim.results import display
 
 ABOUT_VERDICTS = (
     "Each verdict is computed. A claim holds if every number that it rests on passes the test over "
@@ -53,7 +53,7 @@ class Number:
         return Verdict.FAILS if most <= low or least >= high else Verdict.UNDECIDED
 
     def __str__(self) -> str:
-        return display.estimate(self.value, self.value + self.margin if self.margin else None)
+        return with_margin(self.value, self.value + self.margin if self.margin else None)
 
 
 @dataclass(frozen=True)

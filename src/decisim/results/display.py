@@ -1,10 +1,17 @@
 """The comparison table that people see, in a terminal or in a notebook."""
 
 import html
-import math
+import textwrap
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from rich.cells import cell_len
+
+from decisim.analysis.answer import answer, cautions
+from decisim.analysis.columns import Outcomes
+from decisim.analysis.digits import with_margin
+from decisim.analysis.names import counted
 from decisim.analysis.summary import summary
 from decisim.storage.dataset import Dataset
 
@@ -16,56 +23,33 @@ class Comparison:
     """Text for a table whose first `labels` columns name the row."""
 
     title: str
+    answer: list[str]  # paragraphs
     header: list[str]
     rows: list[list[str]]
     labels: int
     notes: list[str]
 
 
-def estimate(mean: float | None, high: float | None) -> str:
-    """A mean and the half-width of its interval, to the decimals that the interval supports."""
-    if mean is None or math.isnan(mean):
-        return "–"
-    if math.isinf(mean):
-        return str(mean)
-    margin = math.nan if high is None else high - mean
-    if not math.isfinite(margin):
-        return _number(mean)
-    if margin <= 1e-9 * abs(mean):
-        return f"{_number(mean)} ± 0"
-    decimals = max(0, 1 - math.floor(math.log10(margin)))
-    if decimals > 6:
-        return f"{mean:.4g} ± {margin:.2g}"
-    return f"{mean:z,.{decimals}f} ± {margin:,.{decimals}f}"
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:.5g}"
-
-
 def _label(value: Any) -> str:
     return "–" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _rows(
-    lines: list[dict[str, Any]], keys: list[str], combinations: list[tuple[Any, ...]]
+    lines: list[dict[str, Any]], outcomes: Outcomes, finished: dict[tuple[Any, ...], int]
 ) -> tuple[list[str], list[list[str]]]:
     """The metrics, and a row for each combination, followed by one for each of its groups."""
-    found: dict[tuple[Any, ...], dict[str, dict[str, str]]] = {
-        key: {"": {}} for key in combinations
-    }
+    keys = outcomes.keys
+    found: dict[tuple[Any, ...], dict[str, dict[str, str]]] = {key: {"": {}} for key in finished}
     metrics: dict[str, None] = {}
     for line in lines:
-        metric, group = line["metric"], ""
+        metric, group, key = line["metric"], "", tuple(line[name] for name in keys)
         if "*" in line["mechanism"]:
             metric, _, group = metric.partition(".")
-        by_group = found[tuple(line[key] for key in keys)]
-        by_group.setdefault(group, {})[metric] = estimate(line["mean"], line["high"])
+        fewer = f" ({counted(line['runs'], 'run')})" if line["runs"] < finished[key] else ""
+        found[key].setdefault(group, {})[metric] = with_margin(line["mean"], line["high"]) + fewer
         metrics[metric] = None
+    order = {name: place for place, name in enumerate(outcomes.headline_first())}
+    metrics = dict.fromkeys(sorted(metrics, key=lambda name: order.get(name, len(order))))
     rows = []
     for combination, by_group in found.items():
         for group, cells in by_group.items():
@@ -75,10 +59,10 @@ def _rows(
 
 
 def compare(result: Dataset) -> Comparison:
-    runs, failures = result.runs, len(result.failed)
-    title = f"{result.settings.get('world', 'Result')}: {_counted(len(runs), 'run')}"
+    runs, failures, outcomes = result.runs, len(result.failed), Outcomes(result)
+    title = f"{result.settings.get('world', 'Result')}: {counted(len(runs), 'run')}"
     if "steps" in result.settings:
-        title += f" of {_counted(result.settings['steps'], 'step')}"
+        title += f" of {counted(result.settings['steps'], 'step')}"
     combinations = runs.select(result.keys).unique(maintain_order=True)
     shown = Dataset(
         runs.join(combinations.head(MAX_ROWS), result.keys, "semi", nulls_equal=True),
@@ -86,7 +70,9 @@ def compare(result: Dataset) -> Comparison:
         settings=result.settings,
     )
     lines = summary(shown, None).to_dicts() if len(shown.failed) < len(shown.runs) else []
-    metrics, rows = _rows(lines, result.keys, combinations.head(MAX_ROWS).rows())
+    finished = dict.fromkeys(combinations.head(MAX_ROWS).rows(), 0)
+    finished |= Counter(Outcomes(shown).runs.select(outcomes.keys).rows())
+    metrics, rows = _rows(lines, outcomes, finished)
     notes = []
     if lines:
         repeated = any(line["runs"] > 1 for line in lines)
@@ -98,30 +84,36 @@ def compare(result: Dataset) -> Comparison:
     if len(combinations) > MAX_ROWS:
         notes.append(f"These are the first {MAX_ROWS} of {len(combinations):,} combinations.")
     if failures:
-        notes.append(f"{_counted(failures, 'run')} failed, and no mean includes a failed run.")
-    return Comparison(title, [*result.keys, *metrics], rows, len(result.keys), notes)
+        notes.append(f"{counted(failures, 'run')} failed, and no mean includes a failed run.")
+    said = [answer(outcomes), *cautions(outcomes)] if lines else []
+    return Comparison(title, said, [*result.keys, *metrics], rows, len(result.keys), notes)
+
+
+def _padded(texts: tuple[str, ...], left: bool) -> list[str]:
+    """A CJK character takes two places in a terminal."""
+    width = max(map(cell_len, texts))
+    spaces = [" " * (width - cell_len(text)) for text in texts]
+    return [t + s if left else s + t for t, s in zip(texts, spaces, strict=True)]
 
 
 def as_text(result: Dataset, width: int = 100) -> str:
     """Metrics that do not fit in `width` go on in another block, so that none is cut short."""
     table = compare(result)
     columns = [
-        [
-            (str.ljust if index < table.labels else str.rjust)(text, max(map(len, texts)))
-            for text in texts
-        ]
+        _padded(texts, left=index < table.labels)
         for index, texts in enumerate(zip(table.header, *table.rows, strict=True))
     ]
     blocks = [columns[: table.labels]]
     for column in columns[table.labels :]:
-        needed = sum(len(each[0]) + 2 for each in blocks[-1]) + len(column[0])
+        needed = sum(cell_len(each[0]) + 2 for each in blocks[-1]) + cell_len(column[0])
         if needed > width and len(blocks[-1]) > table.labels:
             blocks.append(columns[: table.labels])
         blocks[-1].append(column)
-    paragraphs = [table.title]
+    filled = (textwrap.fill(text, width, break_on_hyphens=False) for text in table.answer)
+    paragraphs = [table.title, *filled]
     for block in blocks:
         header, *rows = ("  ".join(row) for row in zip(*block, strict=True))
-        paragraphs.append("\n".join([header, "-" * len(header), *rows]))
+        paragraphs.append("\n".join([header, "-" * cell_len(header), *rows]))
     return "\n\n".join([*paragraphs, "\n".join(table.notes)])
 
 
@@ -137,9 +129,10 @@ def as_html(result: Dataset) -> str:
         return f"<tr>{''.join(cells)}</tr>"
 
     body = "".join(row("td", texts) for texts in table.rows)
+    said = "".join(f"<p>{html.escape(text)}</p>" for text in table.answer)
     # The classes keep a notebook from reading dollar signs in a label as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(table.title)}</b></p>'
-        f"<table><thead>{row('th', table.header)}</thead><tbody>{body}</tbody></table>"
+        f"{said}<table><thead>{row('th', table.header)}</thead><tbody>{body}</tbody></table>"
         f"<p><small>{html.escape(' '.join(table.notes))}</small></p></div>"
     )

@@ -1,13 +1,16 @@
 """`Result`: what a set of runs returns."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from decisim.analysis.differences import differences
+from decisim.analysis.answer import answer, cautions
+from decisim.analysis.columns import Outcomes
+from decisim.analysis.differences import differences, pairs
 from decisim.analysis.summary import summary
 from decisim.analysis.variance import variance_shares
 from decisim.errors import InputError
@@ -19,29 +22,73 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def _printable(text: str) -> str:
+    """`text` with escapes for what standard output cannot encode, as in a redirect on Windows."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+if _printable("┌") != "┌":  # Polars frames its tables with these, so printing one would raise.
+    pl.Config.set_ascii_tables(True)
+
+
 class Result(Dataset):
     """The tables of a set of runs, with their statistics, figures and report."""
 
+    def answer(self) -> str:
+        """Which mechanism did best on the model's headline metric, by how much and how surely."""
+        outcomes = Outcomes(self)
+        return " ".join([answer(outcomes), *cautions(outcomes)])
+
     def summary(self, metrics: str | Sequence[str] | None = None) -> pl.DataFrame:
-        """Each metric's mean over the runs, with its 95% confidence interval."""
+        """Each metric's mean over the runs, with its 95% confidence interval.
+
+        Args:
+            metrics: One or several; all by default.
+        """
         return summary(self, metrics)
 
+    def pairs(self, metric: str | None = None) -> pl.DataFrame:
+        """Paired differences between all mechanisms, corrected for the number of pairs.
+
+        Args:
+            metric: What to compare; the model's headline metric by default.
+        """
+        return pairs(self, metric)
+
     def differences(self, metric: str, baseline: str | None = None) -> pl.DataFrame:
-        """Paired differences between mechanisms."""
+        """Paired differences from one mechanism, with no correction.
+
+        Args:
+            metric: What to compare.
+            baseline: The mechanism to subtract; the first by default.
+        """
         return differences(self, metric, baseline)
 
     def variance_shares(self, metric: str) -> pl.DataFrame:
-        """How much of a metric's variance comes from the mechanism, and from each parameter."""
+        """How much of a metric's variance comes from the mechanism, and from each parameter.
+
+        Args:
+            metric: The metric whose variance is split.
+        """
         return variance_shares(self, metric)
 
     def plot(self, what: str | None = None) -> "Figure":
-        """A figure of a series, a metric, the map or the policy. By default, the main curve."""
+        """A figure of a series, a metric, the map or the policy.
+
+        Args:
+            what: Its name; the main series by default. A wrong name gets a list of the right ones.
+        """
         from decisim.views.plots import plot  # Matplotlib is slow to import.
 
         return plot(self, what)
 
     def report(self, folder: str | os.PathLike[str] | None = None) -> Path:
-        """Write the HTML page, figures and tables, by default beside the stored results."""
+        """Write the HTML page, figures and tables, and return the page's path.
+
+        Args:
+            folder: Where to write; by default beside the stored results.
+        """
         from decisim.views.report import report
 
         target = self.folder if folder is None else Path(folder)
@@ -50,11 +97,15 @@ class Result(Dataset):
         return report(self, target)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the tables and settings to a new or empty folder, for `ds.load`."""
+        """Write the tables and settings, for `ds.load`.
+
+        Args:
+            folder: A new or empty folder.
+        """
         self.folder = save(self, folder).absolute()
 
     def __repr__(self) -> str:
-        return as_text(self)
+        return _printable(as_text(self))
 
     def _repr_html_(self) -> str:
         return as_html(self)
@@ -64,5 +115,8 @@ def load(folder: str | os.PathLike[str]) -> Result:
     """The results in `folder`. Large tables are read when they are first used.
 
     An unfinished study gives the runs that it has so far, with a warning.
+
+    Args:
+        folder: What `run --out`, a study or `Result.save` wrote.
     """
     return Result(**read(folder))

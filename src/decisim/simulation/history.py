@@ -27,13 +27,13 @@ class History:
             recorder.filled = 0
 
     def series(self, group: int | None = None) -> Series:
-        """Values at steps 0 to now, of one group or of all agents. A mean over nobody is 0."""
+        """Values at steps 0 to now, of one group or of all agents. Means over nobody are NaN."""
         if len(self._pages) > 1:
             self._pages = [[np.concatenate(pages) for pages in zip(*self._pages, strict=True)]]
         totals, field_sums, trait_sums, readings = self._pages[0]
         chosen = slice(None) if group is None else slice(group, group + 1)
         population = totals["population"][:, chosen].sum(axis=1)
-        alive = np.maximum(population, 1)
+        alive = np.where(population > 0, population, np.nan)
         acted = np.concatenate([[np.nan], alive[:-1]])
         found = {
             "population": population,
@@ -44,6 +44,5 @@ class History:
         found |= {name: readings[:, index] for index, name in enumerate(self._indicators)}
         if group is not None or len(self._traits) == 1:
             for index, name in enumerate(self._traits[group or 0]):
-                means = trait_sums[:, group or 0, index] / alive
-                found[f"own_{name}"] = np.where(population > 0, means, np.nan)
+                found[f"own_{name}"] = trait_sums[:, group or 0, index] / alive
         return found

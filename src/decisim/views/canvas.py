@@ -14,7 +14,9 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
+from rich.cells import cell_len
 
+from decisim.views.fonts import add_fallback_fonts
 from decisim.views.style import Style
 
 WIDTH = 7.0  # inches: the text of a journal's page
@@ -65,7 +67,7 @@ class Picture(Figure):
         for handle, style in zip(handles, styles.values(), strict=True):
             handle.set_marker(style.marker)
         labels = [wrapped(label, _LEGEND_CHARACTERS - 15) for label in styles]
-        fit = max(1, _LEGEND_CHARACTERS // (max(map(len, labels)) + 8))
+        fit = max(1, _LEGEND_CHARACTERS // (max(map(cell_len, labels)) + 8))
         rows = math.ceil(len(labels) / fit)
         self.set_figheight(self.get_figheight() + 0.2 * rows)
         with house_style():
@@ -86,6 +88,7 @@ class Picture(Figure):
 
     def draw(self, renderer: RendererBase) -> None:
         with house_style():  # Ticks are made only now.
+            add_fallback_fonts(self)
             super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
@@ -130,13 +133,7 @@ def wrapped(label: str, width: int = 30) -> str:
     """A mechanism's label in lines of about `width`, broken after a setting or a group."""
     lines = [""]
     for part in re.split(r"(?<=[:,+/ ])(?!\d)", label):
-        if lines[-1] and len(lines[-1] + part) > width:
+        if lines[-1] and cell_len(lines[-1] + part) > width:
             lines.append("")
         lines[-1] += part
     return "\n".join(textwrap.fill(line, width + 4) for line in lines)
-
-
-def spoken(column: str) -> str:
-    """`carrying_capacity` as an axis says it."""
-    words = column.replace("own_", "mean drawn ", 1) if column.startswith("own_") else column
-    return words if "." in words else words[:1].upper() + words[1:].replace("_", " ")

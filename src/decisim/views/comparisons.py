@@ -10,15 +10,18 @@ from matplotlib.transforms import offset_copy
 
 from decisim.analysis.columns import Outcomes, across_settings
 from decisim.analysis.estimates import estimate
+from decisim.analysis.names import in_sentence, spoken, value_text
 from decisim.analysis.variance import variance_shares
 from decisim.views import facets as split
-from decisim.views.canvas import INK, Picture, panels, plain_numbers, spoken, wrapped
+from decisim.views.canvas import INK, Picture, panels, plain_numbers, wrapped
 from decisim.views.style import Style, styles
 
 _MOST_DOTS = 200  # runs drawn for each mechanism
 _MOST_TICKS = 8
 _MOST_NAMES = 40
+_AXIS_CHARACTERS = 84  # of tick labels, across the whole figure
 _LOG_RANGE = 50
+_NARROWEST_AXIS = 10_000  # times the rounding, which then cannot be seen
 
 
 def outcome(outcomes: Outcomes, metric: str) -> Picture:
@@ -28,8 +31,16 @@ def outcome(outcomes: Outcomes, metric: str) -> Picture:
     measured = set(runs["mechanism"])
     look = {name: each for name, each in styles(outcomes.mechanisms).items() if name in measured}
     if varied:
-        return _against_parameters(runs, metric, varied[: split.MAX_PANELS], look)
-    return _by_mechanism(runs, metric, look)
+        figure = _against_parameters(runs, metric, varied[: split.MAX_PANELS], look)
+    else:
+        figure = _by_mechanism(runs, metric, look)
+    if better := outcomes.presentation.headline.get(metric):
+        figure.caption += f" {better.title()} is better."
+    if not outcomes.varies(metric) and (finite := runs.filter(pl.col(metric).is_finite())).height:
+        level, rounding = finite.select(pl.mean(metric), pl.max("_rounding")).row(0)
+        reach = _NARROWEST_AXIS * rounding or 1
+        figure.axes[0].set(**{"ylim" if varied else "xlim": (level - reach, level + reach)})
+    return figure
 
 
 def _by_mechanism(runs: pl.DataFrame, metric: str, look: dict[str, Style]) -> Picture:
@@ -62,7 +73,8 @@ def _against_parameters(
     for axes, key in zip(grid, varied, strict=True):
         keys, others = ["mechanism", key], [other for other in varied if other != key]
         means = estimate(split.averaged(runs.lazy(), keys, others, metric), keys, metric)
-        _draw_against(axes, means, key, look, joined=bool(is_grid))
+        characters = _AXIS_CHARACTERS // (1 if has_names else min(len(grid), 3))
+        _draw_against(axes, means, key, look, bool(is_grid), characters)
         axes.set(xlabel=key, ylabel=spoken(metric) if len(grid) == 1 else "")
     if len(grid) > 1:
         figure.supylabel(spoken(metric))
@@ -74,7 +86,7 @@ def _against_parameters(
 
 
 def _draw_against(
-    axes: Axes, means: pl.DataFrame, key: str, look: dict[str, Style], joined: bool
+    axes: Axes, means: pl.DataFrame, key: str, look: dict[str, Style], joined: bool, characters: int
 ) -> None:
     values = means[key].unique().sort().to_list()
     numeric = means[key].dtype.is_numeric() and None not in values
@@ -96,9 +108,9 @@ def _draw_against(
     axes.autoscale()
     if not numeric:
         named = values[:: -(-len(values) // _MOST_NAMES)]
-        names = [_tail(split.value_text(value, short=True)) for value in named]
+        names = [_tail(value_text(value, short=True)) for value in named]
         if len(set(names)) < len(names):
-            names = [split.value_text(value) for value in named]
+            names = [value_text(value) for value in named]
         slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 24 else {}
         axes.set_xticks([places[value] for value in named], names, **slant)
         axes.set_xlim(-0.5, len(values) - 0.5)
@@ -107,9 +119,13 @@ def _draw_against(
     if values[0] > 0 and values[-1] >= _LOG_RANGE * values[0] and median < values[-1] / 4:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(label := plain_numbers())
     if len(values) <= _MOST_TICKS and joined:
-        axes.set_xticks(values)
-    axes.xaxis.set_major_formatter(plain_numbers())
+        along = axes.xaxis.get_transform().transform(np.array(values, dtype=float))
+        lengths = np.array([len(label(value)) + 1 for value in values])
+        room = characters * np.diff(along) / (np.ptp(along) or 1)
+        if (room >= (lengths[1:] + lengths[:-1]) / 2).all():  # Else the labels would overprint.
+            axes.set_xticks(values)
 
 
 def shares(outcomes: Outcomes, metric: str) -> Picture:
@@ -117,16 +133,26 @@ def shares(outcomes: Outcomes, metric: str) -> Picture:
     table = variance_shares(outcomes.result, metric)
     figure, (axes,) = panels(height=0.3 + 0.27 * len(table))
     colours = [INK if source.startswith("mechanism") else "#a6a6a6" for source in table["source"]]
-    bars = axes.barh(range(len(table)), table["share"], height=0.62, color=colours)
-    axes.bar_label(bars, [f"{share:.1%}" for share in table["share"]], padding=3, fontsize=8)
+    axes.barh(range(len(table)), table["share"], height=0.62, color=colours)
+    ends = table["high" if "high" in table else "share"]
+    if "high" in table:
+        axes.hlines(range(len(table)), table["low"], ends, color="#2464ba", linewidth=1.2)
+    for place, (share, end) in enumerate(zip(table["share"], ends, strict=True)):
+        beside: dict[str, Any] = {
+            "xytext": (3, 0),
+            "textcoords": "offset points",
+            "va": "center",
+            "fontsize": 8,
+        }
+        axes.annotate(f"{share:.1%}", (end, place), **beside)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xmargin(0.1)
     _name_rows(axes, table["source"].to_list())
-    figure.label(f"Share of the variance of {spoken(metric).lower()}")
+    figure.label(f"Share of the variance of {in_sentence(metric)}")
     figure.caption = (
-        f"Where the variance of {spoken(metric).lower()} comes from. Dark bars involve the "
+        f"Where the variance of {in_sentence(metric)} comes from. Dark bars involve the "
         "mechanism. The shares depend on the mechanisms and ranges that the study chose."
-    )
+    ) + " Lines are 95% intervals." * ("high" in table)
     return figure
 
 

@@ -1,25 +1,31 @@
-"""Series against the step: means with bands, groups in a mixed population, and price paths."""
+"""Series against the step: means with bands, for whole populations or for their groups."""
 
 import math
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from decisim.analysis.columns import Outcomes, across_settings
 from decisim.analysis.estimates import estimate
+from decisim.analysis.names import spoken
 from decisim.errors import InputError
 from decisim.views import facets as split
-from decisim.views.canvas import INK, Picture, panels, plain_numbers, spoken, title_width, wrapped
+from decisim.views.canvas import Picture, panels, plain_numbers, title_width, wrapped
 from decisim.views.style import Style, styles
+from decisim.views.thinning import swings, thinned
 
-_MOST_STEPS = 500  # More points than this on a line cannot be seen.
-# Averaging over parameters holds each replicate's line in memory, so many get fewer steps.
-_MOST_POOLED, _FEWEST_STEPS = 40_000, 100
+_MOST_STEPS = 200  # With more, a cycle of two steps fills the panel.
+# Thinning holds each run's line in memory, so many runs get fewer steps.
+_MOST_POINTS, _FEWEST_STEPS = 1_000_000, 50
 _MARKERS_A_LINE = 6
-_LOG_RANGE = 30  # Regret goes on a logarithmic axis if it spans this factor.
-_GUIDE = Style(INK, "none", (4, 2))
+_LOG_RANGE = 30  # the factor that a gap must span to get a logarithmic axis
+_ABOUT_ENVELOPES = (
+    " Each point is a mean over an interval of steps. Thin lines are a run's lowest and highest "
+    "value in it, averaged over runs."
+)
 
 
 def draw_band(axes: Axes, across: str, estimates: pl.DataFrame, style: Style) -> None:
@@ -32,28 +38,39 @@ def draw_band(axes: Axes, across: str, estimates: pl.DataFrame, style: Style) ->
         axes.fill_between(x, low, high, color=style.colour, alpha=0.16, linewidth=0)
 
 
+def _draw_envelope(axes: Axes, estimates: pl.DataFrame, style: Style) -> None:
+    x, *edges = estimates.sort("step").select("step", "_min", "_max").to_numpy().T
+    lines = LineCollection([np.column_stack([x, edge]) for edge in edges], linewidths=0.5)
+    lines.set(color=style.colour, alpha=0.7)
+    axes.add_collection(lines)
+    axes.autoscale_view()
+
+
 def curves(outcomes: Outcomes, column: str) -> Picture:
     """The mean of a series under each mechanism, with a panel for each swept value."""
     shown, pooled = split.split_parameters(outcomes.runs, outcomes.parameters)
     means = across_settings(_means(outcomes, column, shown, pooled), shown)
     if means.is_empty():
         raise InputError(f"No finished run has a value of '{column}'.")
-    if logarithmic := _is_logarithmic(column, means):
+    if logarithmic := _is_logarithmic(outcomes, column, means):
         # The delta method. A band that reached below 0 would flood the figure.
         factor = ((pl.col("high") - pl.col("mean")) / pl.col("mean")).exp()
         means = means.with_columns(low=pl.col("mean") / factor, high=pl.col("mean") * factor)
+    enveloped = swings(means, ["mechanism", *shown], "mean")
     parts, look = split.facets(means, shown), styles(outcomes.mechanisms)
     figure, grid = panels(len(parts), split.facet_columns(means, shown), sharex=True, sharey=True)
     for axes, (title, part) in zip(grid, parts.items(), strict=True):
         for (mechanism,), line in part.group_by("mechanism", maintain_order=True):
             draw_band(axes, "step", line, look[mechanism])
-        _finish(axes, title, outcomes)
-    _scale(grid[0], column, means)
+            if enveloped:
+                _draw_envelope(axes, line, look[mechanism])
+        finish_panel(axes, title, outcomes)
+    _scale(grid[0], outcomes, column, means)
     drawn = set(means["mechanism"])
     figure.key({name: style for name, style in look.items() if name in drawn})
     figure.label("Step", spoken(column))
     about = split.about_means(means, pooled, "bands, on the log scale," if logarithmic else "bands")
-    figure.caption = f"{spoken(column)} by step. {about}"
+    figure.caption = f"{spoken(column)} by step. {about}{_ABOUT_ENVELOPES * enveloped}"
     return figure
 
 
@@ -76,6 +93,7 @@ def group_curves(outcomes: Outcomes, column: str) -> Picture:
             f"This result has no '{column}' by group. Run a mix, as in greedy*5+uct*5."
         )
     means, look = across_settings(pl.concat(lines), shown), styles(groups)
+    enveloped = swings(means, ["mechanism", "group", *shown], "mean")
     mixes = {
         mix["mechanism"][0]: split.facets(mix, shown) for mix in means.partition_by("mechanism")
     }
@@ -85,71 +103,39 @@ def group_curves(outcomes: Outcomes, column: str) -> Picture:
         for label, facets in mixes.items()
         for title, part in facets.items()
     ]
-    note = _left_out(len(parts))
+    note = split.left_out(len(parts))
     parts = parts[: split.MAX_PANELS]
     figure, grid = panels(len(parts), sharex=True, sharey=True)
     for axes, (title, part) in zip(grid, parts, strict=True):
         for (group,), line in part.group_by("group", maintain_order=True):
             draw_band(axes, "step", line, look[group])
-        _finish(axes, title, outcomes)
-    _scale(grid[0], column, means)
+            if enveloped:
+                _draw_envelope(axes, line, look[group])
+        finish_panel(axes, title, outcomes)
+    _scale(grid[0], outcomes, column, means)
     figure.key(look)
     figure.label("Step", spoken(column))
-    about = split.about_means(means, pooled, "bands")
+    about = split.about_means(means, pooled, "bands") + _ABOUT_ENVELOPES * enveloped
     within = f" in {next(iter(mixes))}" if len(mixes) == 1 else ""
     figure.caption = f"{spoken(column)} of each group{within}. {about}{note}"
     return figure
 
 
-def paths(outcomes: Outcomes, column: str) -> Picture:
-    """One run of a market at every recorded step, since a mean over runs would hide its swings."""
-    rows, which = split.first_point(outcomes.scan("series"), outcomes.parameters)
-    look = styles(outcomes.mechanisms)
-    guide = f"rational_{column}"
-    if guide not in rows and guide in outcomes.metrics:  # It is known for the last settings only.
-        labels, since = [*outcomes.keys, "run"], max(_shifts(outcomes), default=-1)
-        rows = rows.join(
-            outcomes.runs.select(*labels, guide), on=labels, nulls_equal=True, maintain_order="left"
-        )
-        rows = rows.with_columns(pl.when(pl.col("step") > since).then(guide))
-    has_guide = guide in rows and rows[guide].is_finite().any()
-    runs = rows.partition_by("mechanism")
-    note, runs = _left_out(len(runs)), runs[: split.MAX_PANELS]
-    figure, grid = panels(len(runs), sharex=True, sharey=True)
-    for axes, run in zip(grid, runs, strict=True):
-        # Nothing has been traded at step 0.
-        mechanism, traded = run["mechanism"][0], run.filter(pl.col("step") > 0).sort("step")
-        axes.plot(traded["step"], traded[column], color=look[mechanism].colour, linewidth=0.9)
-        if has_guide:
-            axes.plot(traded["step"], traded[guide], **_GUIDE.line(), linewidth=0.8)
-        elif column == "excess_demand":
-            axes.axhline(0, **_GUIDE.line(), linewidth=0.8)
-        _finish(axes, wrapped(mechanism, title_width(len(runs))), outcomes)
-    if has_guide:
-        figure.key({spoken(guide).lower(): _GUIDE})
-    figure.label("Step", spoken(column))
-    figure.caption = f"{spoken(column)} in {which}.{note}"
-    return figure
-
-
 def _means(outcomes: Outcomes, column: str, shown: list[str], pooled: list[str]) -> pl.DataFrame:
-    series = outcomes.scan("series")
-    steps = series.select(pl.col("step").unique()).collect(engine="streaming")["step"].sort()
-    lines = outcomes.runs.select("mechanism", *shown, "run").n_unique() if pooled else 1
-    most = min(max(_MOST_POOLED // lines, _FEWEST_STEPS), _MOST_STEPS)
-    if len(steps) > most + 1:
-        kept = steps.gather_every(math.ceil((len(steps) - 1) / most)).to_list()
-        series = series.filter(pl.col("step").is_in([*kept, steps[-1]]))
+    """The estimate at each step or interval, with the mean of each run's `_min` and `_max`."""
+    most = min(max(_MOST_POINTS // len(outcomes.runs), _FEWEST_STEPS), _MOST_STEPS)
+    runs = thinned(outcomes.scan("series"), [*outcomes.keys, "run"], column, most)
     keys = ["mechanism", *shown, "step"]
-    return estimate(split.averaged(series, keys, pooled, column), keys, column)
+    replicates = split.averaged(runs, keys, pooled, "_mean", "_min", "_max")
+    return estimate(replicates, keys, "_mean", beside=["_min", "_max"])
 
 
-def _shifts(outcomes: Outcomes) -> list[int]:
+def shift_steps(outcomes: Outcomes) -> list[int]:
     return [int(step) for step in outcomes.result.settings.get("shifts") or ()]
 
 
-def _finish(axes: Axes, title: str, outcomes: Outcomes) -> None:
-    for step in _shifts(outcomes):
+def finish_panel(axes: Axes, title: str, outcomes: Outcomes) -> None:
+    for step in shift_steps(outcomes):
         axes.axvline(step, color="#888888", linewidth=0.7, linestyle=":")
     axes.set_title(title)
     axes.set_xmargin(0.01)
@@ -161,17 +147,18 @@ def _finite(means: pl.DataFrame) -> np.ndarray:
     return means["mean"].filter(means["mean"].is_finite()).to_numpy()
 
 
-def _is_logarithmic(column: str, means: pl.DataFrame) -> bool:
+def _is_logarithmic(outcomes: Outcomes, column: str, means: pl.DataFrame) -> bool:
+    """A gap that shrinks towards 0, such as regret, goes on a logarithmic axis."""
     values = _finite(means)
     positive = values[values > 0]
     spans = len(positive) > 0 and positive.max() > _LOG_RANGE * positive.min()
-    return bool(column == "regret" and spans and values.min() >= 0)
+    return bool(column in outcomes.presentation.scales and spans and values.min() >= 0)
 
 
-def _scale(axes: Axes, column: str, means: pl.DataFrame) -> None:
+def _scale(axes: Axes, outcomes: Outcomes, column: str, means: pl.DataFrame) -> None:
     values = _finite(means)
     highest = values.max(initial=0)
-    if _is_logarithmic(column, means):
+    if _is_logarithmic(outcomes, column, means):
         lowest = max(values[values > 0].min(), highest * 1e-6)
         if lowest == values.min():
             axes.set_yscale("log")
@@ -182,10 +169,5 @@ def _scale(axes: Axes, column: str, means: pl.DataFrame) -> None:
             axes.set_ylim(-0.25 * threshold, highest * 1.6)
         axes.yaxis.set_major_formatter(plain_numbers())
         axes.yaxis.set_minor_formatter(NullFormatter())
-    elif column in ("population", "regret") and highest > 0 and values.min() >= 0:
+    elif column in ("population", *outcomes.presentation.scales) and highest > 0 <= values.min():
         axes.set_ylim(bottom=-0.015 * highest)
-
-
-def _left_out(count: int) -> str:
-    extra = count - split.MAX_PANELS
-    return f" {extra} more panels are left out." if extra > 0 else ""

@@ -1,15 +1,13 @@
 """Splits a table into the panels of a figure, and names them."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import polars as pl
 
 from decisim.analysis.columns import across_settings
+from decisim.analysis.names import describe
 
 MAX_PANELS = 12
-_FOLDERS = re.compile(r"^.*[/\\](?=[^/\\]+\.[A-Za-z]\w*(:|$))")  # not the 1/ of 1/2
 
 
 def split_parameters(runs: pl.DataFrame, parameters: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -42,19 +40,6 @@ def facet_columns(table: pl.DataFrame, keys: Sequence[str]) -> int | None:
     return last if 2 <= last <= 4 else None
 
 
-def describe(point: Mapping[str, Any], between: str = ", ", short: bool = False) -> str:
-    return between.join(f"{key} = {value_text(value, short)}" for key, value in point.items())
-
-
-def value_text(value: Any, short: bool = False) -> str:
-    """A parameter's value. The short form rounds a number, and drops the folders of a path."""
-    if isinstance(value, float):
-        return f"{value:.4g}" if short else f"{value:.15g}"
-    if value is None or isinstance(value, bool):
-        return str(value).lower()
-    return _FOLDERS.sub("", str(value)) if short else str(value)
-
-
 def first_point(table: pl.LazyFrame, parameters: Sequence[str]) -> tuple[pl.DataFrame, str]:
     """Each mechanism's first run at the first swept values, and words that say which that is."""
     head = table.head(1).collect().row(0, named=True)
@@ -70,13 +55,19 @@ def first_point(table: pl.LazyFrame, parameters: Sequence[str]) -> tuple[pl.Data
     return rows, f"run {head['run']}" + (f" at {describe(point, short=True)}" if point else "")
 
 
+def left_out(panels: int) -> str:
+    """The sentence of a caption that says how many panels did not fit."""
+    extra = panels - MAX_PANELS
+    return f" {extra} more panels are left out." if extra > 0 else ""
+
+
 def last_step(table: pl.LazyFrame) -> pl.LazyFrame:
     last = table.select(pl.col("step").max()).collect(engine="streaming").item()
     return table.filter(pl.col("step") == last)
 
 
 def averaged(
-    table: pl.LazyFrame, keys: Sequence[str], pooled: Sequence[str], column: str
+    table: pl.LazyFrame, keys: Sequence[str], pooled: Sequence[str], *columns: str
 ) -> pl.LazyFrame:
     """Each replicate's mean over the `pooled` parameters.
 
@@ -84,7 +75,7 @@ def averaged(
     """
     if not pooled:
         return table
-    mean = pl.col(column).cast(pl.Float64).fill_nan(None).mean()
+    mean = pl.col(columns).cast(pl.Float64).fill_nan(None).mean()
     return table.group_by(*keys, "run", maintain_order=True).agg(mean)
 
 

@@ -14,7 +14,8 @@ from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 from PIL import Image
 
-from decisim.views.canvas import Picture, house_style, plain_numbers, spoken, wrapped
+from decisim.analysis.names import spoken
+from decisim.views.canvas import Picture, house_style, plain_numbers, wrapped
 from decisim.views.landscapes import COLOURS, agent_marks, draw_land
 from decisim.views.scene import Scene
 from decisim.views.style import NO_DATA, Style, group_styles, styles, swatches

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from decisim.analysis.columns import Outcomes
+from decisim.analysis.names import spoken
 from decisim.errors import InputError
 from decisim.views import facets as split
-from decisim.views.canvas import Picture, panels, spoken, title_width, wrapped
+from decisim.views.canvas import Picture, panels, title_width, wrapped
 from decisim.views.style import styles, swatches
 
 _BINS = 30

@@ -12,8 +12,9 @@ from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
 from decisim.analysis.columns import Outcomes
+from decisim.analysis.names import spoken
 from decisim.views import facets as split
-from decisim.views.canvas import WIDTH, Picture, panels, spoken, wrapped
+from decisim.views.canvas import WIDTH, Picture, panels, wrapped
 from decisim.views.style import LAND, NO_DATA, Style, group_styles, swatches
 
 COLOURS = LinearSegmentedColormap.from_list("land", LAND).with_extremes(bad=NO_DATA)

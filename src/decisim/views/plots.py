@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 
+import polars as pl
+
 from decisim.analysis.columns import Outcomes
 from decisim.errors import InputError, unknown
 from decisim.storage.dataset import Dataset
 from decisim.views.canvas import Picture, house_style
 from decisim.views.comparisons import outcome, shares
-from decisim.views.curves import curves, group_columns, group_curves, paths
+from decisim.views.curves import curves, group_columns, group_curves
 from decisim.views.histograms import histograms
 from decisim.views.landscapes import maps
+from decisim.views.paths import paths
 from decisim.views.policies import policies
-from decisim.views.style import LEADING_SERIES, WEALTH
 
 Drawings = dict[str, Callable[[], Picture]]
-
-_PATHS = ("price", "excess_demand")
 
 
 def plot(result: Dataset, what: str | None = None) -> Picture:
@@ -53,15 +53,15 @@ def drawings(outcomes: Outcomes) -> Drawings:
     """How to draw each figure, by its name. The main one of each kind comes first."""
     if outcomes.runs.is_empty():
         return {}
-    series = outcomes.columns("series")
+    series, declared = outcomes.columns("series"), outcomes.presentation
     stems = dict.fromkeys(name.partition(".")[0] for name in series)
-    stems = dict.fromkeys([*(name for name in LEADING_SERIES if name in stems), *stems])
-    metrics = list(dict.fromkeys(filter(None, [outcomes.headline(), *outcomes.metrics])))
+    stems = dict.fromkeys([*(name for name in declared.series if name in stems), *stems])
+    metrics = outcomes.headline_first()
     fields = [name for name in _filled(outcomes, "agents") if name not in ("agent", "group")]
     layers = [name for name in _filled(outcomes, "maps") if name not in ("row", "column")]
 
     found: Drawings = {
-        name: partial(paths if name in _PATHS else curves, outcomes, name)
+        name: partial(paths if name in declared.paths else curves, outcomes, name)
         for name in stems
         if name in series
     }
@@ -75,9 +75,19 @@ def drawings(outcomes: Outcomes) -> Drawings:
         found |= {f"{kind}:{name}": partial(draw, outcomes, name) for name in names}
     if _filled(outcomes, "policies"):
         found["policy"] = partial(policies, outcomes)
-    if wealth := next((name for name in WEALTH if name in fields), None):
+    if wealth := _wealth(outcomes, fields, series):
         found["wealth"] = found[f"agents:{wealth}"]
     return found
+
+
+def _wealth(outcomes: Outcomes, fields: list[str], series: list[str]) -> str | None:
+    """The declared column, or else the first tracked field, or else the first real-valued one."""
+    kinds = outcomes.scan("agents").collect_schema()
+    state = [name for name in fields if not name.startswith(("last_", "own_"))]
+    tracked = [name.removeprefix("mean_") for name in series if name.startswith("mean_")]
+    real = [name for name in state if kinds[name] == pl.Float64]
+    names = outcomes.presentation.wealth, "wealth", *tracked, *real
+    return next((name for name in names if name in fields), None)
 
 
 def _filled(outcomes: Outcomes, table: str) -> list[str]:

@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from decisim.analysis.columns import Outcomes
+from decisim.analysis.names import spoken
 from decisim.views import facets as split
-from decisim.views.canvas import Picture, panels, spoken, title_width, wrapped
+from decisim.views.canvas import Picture, panels, title_width, wrapped
 from decisim.views.style import OPTIMAL, Style, styles
 
 _NOT_STATE = ("action", "probability", "optimal", "optimal_value")

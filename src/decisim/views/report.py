@@ -13,19 +13,23 @@ import jinja2
 import polars as pl
 from matplotlib.figure import Figure
 
+from decisim.analysis.names import counted
 from decisim.errors import InputError
 from decisim.files import write_bytes
 from decisim.storage.dataset import Dataset
+from decisim.views.latex import latex_text
 from decisim.views.sections import Section, sections_of
-from decisim.views.tables import cell_text, csv_text, latex_text
+from decisim.views.tables import blocks, csv_text, text_columns
 
 __all__ = ["Section", "report"]
 
 PAGE = "report.html"
 _SIGNATURE = b'<meta name="generator" content="decisim'
-_LINK = re.compile(rb'<a href="((?:figures|tables)/[\w-]+\.(?:png|pdf|csv|tex))">')
-_MOST_ROWS = 300  # on the page; the CSV file has them all
-_MOST_LATEX_ROWS = 2000
+# The pages of version 0.1 name their files in links.
+_FILE = re.compile(rb'<(?:a href|\w+ data-file)="((?:figures|tables)/[\w-]+\.(?:png|pdf|csv|tex))"')
+_TYPES = {"png": "image/png", "pdf": "application/pdf", "csv": "text/csv", "tex": "text/x-tex"}
+_MOST_ROWS = 2000  # on the page and in LaTeX; the CSV file has them all
+_WIDTH = 112  # characters that fit across a printed page
 _DOTS_AN_INCH = 200
 
 
@@ -38,9 +42,15 @@ def report(
 ) -> Path:
     """Write `report.html`, `figures/` and `tables/` in `folder`, and return the page's path.
 
-    `sections` come before those about `result`. An earlier report is replaced.
+    The page holds a copy of each file, so it can be sent alone. An earlier report is replaced.
+
+    Args:
+        result: What to report on, or None for `sections` alone.
+        folder: Where to write.
+        title: The page's title; by default the model's name.
+        sections: Sections of your own, which come before those about `result`.
     """
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     earlier = _earlier_files(folder)
     files = _Files()
     parts = [
@@ -92,28 +102,29 @@ class _Files:
         figure.savefig(image, format="png", dpi=_DOTS_AN_INCH, pil_kwargs={"compress_level": 3})
         figure.set_layout_engine("none")  # The layout is half the work, and is done.
         figure.savefig(document, format="pdf", metadata={"CreationDate": None})
-        self.contents |= {f"{stem}.png": image.getvalue(), f"{stem}.pdf": document.getvalue()}
         return {
-            "stem": stem,
-            "image": base64.b64encode(image.getvalue()).decode(),
+            "png": self._add(f"{stem}.png", image.getvalue()),
+            "pdf": self._add(f"{stem}.pdf", document.getvalue()),
             "inches": round(figure.get_figwidth(), 2),
             "caption": getattr(figure, "caption", "") or name,
         }
 
     def add_table(self, name: str, table: pl.DataFrame) -> dict[str, Any]:
-        stem = self._stem("tables", name)
-        latex = latex_text(table.head(_MOST_LATEX_ROWS))
-        if len(table) > _MOST_LATEX_ROWS:
-            latex = f"% The first {_MOST_LATEX_ROWS} of {len(table)} rows.\n{latex}"
-        self.contents |= {f"{stem}.csv": csv_text(table).encode(), f"{stem}.tex": latex.encode()}
+        stem, columns, note = self._stem("tables", name), text_columns(table.head(_MOST_ROWS)), ""
+        if len(table) > _MOST_ROWS:
+            note = f"These are the first {_MOST_ROWS:,} of {len(table):,} rows. The CSV has all."
         return {
             "name": name,
-            "stem": stem,
-            "columns": table.columns,
-            "numeric": [kind.is_numeric() for kind in table.dtypes],
-            "rows": [list(map(cell_text, row)) for row in table.head(_MOST_ROWS).iter_rows()],
-            "count": len(table),
+            "note": note,
+            "blocks": blocks(columns, _WIDTH),
+            "csv": self._add(f"{stem}.csv", csv_text(table).encode()),
+            "tex": self._add(f"{stem}.tex", latex_text(columns, note).encode()),
         }
+
+    def _add(self, path: str, content: bytes) -> dict[str, str]:
+        self.contents[path] = content
+        kind, encoded = _TYPES[path.rpartition(".")[2]], base64.b64encode(content).decode()
+        return {"path": path, "name": Path(path).name, "url": f"data:{kind};base64,{encoded}"}
 
 
 def _facts(result: Dataset | None) -> list[str]:
@@ -121,7 +132,7 @@ def _facts(result: Dataset | None) -> list[str]:
         return []
     counts = {"mechanism": result.runs["mechanism"].n_unique(), "run": len(result.runs)}
     counts |= {"step": result.settings["steps"]} if "steps" in result.settings else {}
-    facts = [f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()]
+    facts = [counted(count, noun) for noun, count in counts.items()]
     return facts + [f"varies {', '.join(result.keys[1:])}"] * (len(result.keys) > 1)
 
 
@@ -132,7 +143,7 @@ def _earlier_files(folder: Path) -> set[str]:
     if (folder / PAGE).is_file():
         page = (folder / PAGE).read_bytes()
         if _SIGNATURE in page[:1000]:
-            return {link.decode() for link in _LINK.findall(page)}
+            return {link.decode() for link in _FILE.findall(page)}
     for name in (PAGE, "figures", "tables"):
         path = folder / name
         if path.is_file() or any(path.glob("[!.]*")):

@@ -9,30 +9,29 @@ from typing import Any
 import polars as pl
 from matplotlib.figure import Figure
 
+from decisim.analysis.answer import answer, cautions
 from decisim.analysis.columns import Outcomes
-from decisim.analysis.differences import differences
+from decisim.analysis.differences import pairs
+from decisim.analysis.names import in_sentence, spoken, value_text
 from decisim.analysis.summary import summary
 from decisim.analysis.variance import variance_shares
 from decisim.errors import InputError
 from decisim.storage.dataset import Dataset
-from decisim.views.canvas import house_style, spoken
-from decisim.views.facets import value_text
+from decisim.views.canvas import house_style
 from decisim.views.plots import Drawings, drawings
 
 _MOST_SERIES = 4
-# These add little to the main series. `plot` still draws them.
-_MINOR = (
-    *("reward", "value", "value_se", "policy_switches", "mean_stock"),
-    *("rational_price", "noise", "mean_quantity", "mean_asset_point", "share_at_cap"),
-)
 
 
 @dataclass(frozen=True)
 class Section:
     """Part of a report. Each table and figure is also written to files under its name.
 
-    `text` is plain text, with a blank line between paragraphs. A figure's `caption`, if it has
-    one, goes under it.
+    Args:
+        title: The heading.
+        text: Plain text, with a blank line between paragraphs.
+        tables: Each table by its name, which is its heading if there are several.
+        figures: Each figure by its name. Its `caption`, if it has one, goes under it.
     """
 
     title: str
@@ -51,13 +50,17 @@ _UNFINISHED = Section(
 def sections_of(result: Dataset) -> list[Section]:
     outcomes = Outcomes(result)
     sections = [_failures(outcomes)] if len(outcomes.failures) else []
-    if metric := outcomes.headline():
+    if metric := outcomes.headline:
         known = drawings(outcomes)
-        sections += [_summary(outcomes, metric, known), _course(outcomes, known), _end(known)]
-        for optional in (_differences, _variance):
-            with contextlib.suppress(InputError):  # Not every result has something to compare.
-                sections.append(optional(outcomes, metric, known))
-    settings = pl.DataFrame(list(_flat(result.settings)), ["setting", "value"], orient="row")
+        sections.append(_answer(outcomes, metric, known))
+        with contextlib.suppress(InputError):  # Not every result has something to compare.
+            sections.append(_differences(outcomes, metric))
+        sections += [_course(outcomes, known), _end(known)]
+        with contextlib.suppress(InputError):
+            sections.append(_variance(outcomes, metric, known))
+        sections.append(_summary(outcomes))
+    used = {name: value for name, value in result.settings.items() if name != "presentation"}
+    settings = pl.DataFrame(list(_flat(used)), ["setting", "value"], orient="row")
     sections.append(Section("Settings", tables={"settings": settings}))
     caution = [_UNFINISHED] if result.settings.get("unfinished") else []
     return caution + [section for section in sections if section.tables or section.figures]
@@ -80,19 +83,29 @@ def _failures(outcomes: Outcomes) -> Section:
     return Section("Failed runs", text, {"failed-runs": failed})
 
 
-def _summary(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
+def _answer(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
+    text = "\n\n".join([answer(outcomes), *cautions(outcomes)])
+    return Section("Answer", text, figures=_drawn(known, [f"outcome:{metric}"]))
+
+
+def _summary(outcomes: Outcomes) -> Section:
     table = summary(outcomes.result)
-    order = [metric, *(name for name in outcomes.metrics if name != metric)]
-    table = table.sort(pl.col("metric").cast(pl.Enum(order)), maintain_order=True)
-    text = "Means over runs. Low and high bound each mean's 95% confidence interval."
-    return Section("Summary", text, {"summary": table}, _drawn(known, [f"outcome:{metric}"]))
+    order = pl.col("metric").cast(pl.Enum(outcomes.headline_first()))
+    table = table.sort(order, maintain_order=True)
+    text = (
+        "Means over the runs that have a value. Low and high bound each mean's 95% confidence "
+        "interval."
+    )
+    if (table["runs"] == 1).all():
+        text, table = "The values of one run each.", table.drop("low", "high", "sd", "runs")
+    return Section("Summary", text, {"summary": table})
 
 
 def _course(outcomes: Outcomes, known: Drawings) -> Section:
     series = [name for name in outcomes.columns("series") if name in known]
     series.sort(key=list(known).index)
     unchanging = _unchanging(outcomes, series)
-    minor = {*_MINOR, *unchanging}
+    minor = {*outcomes.presentation.minor, *unchanging}
     series.sort(key=lambda name: name in unchanging)
     chosen = [name for name in series if name not in minor][:_MOST_SERIES] or series[:1]
     grouped = [name for name in known if name.startswith("groups:")]
@@ -116,20 +129,27 @@ def _end(known: Drawings) -> Section:
     return Section("At the end", figures=_drawn(known, names[:_MOST_SERIES]))
 
 
-def _differences(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
-    text = (
-        f"{spoken(metric)} less that of the baseline, paired run by run. The p-values come from "
-        "paired t tests, and are not corrected for the number of rows."
-    )
-    return Section("Differences", text, {"differences": differences(outcomes.result, metric)})
+def _differences(outcomes: Outcomes, metric: str) -> Section:
+    table = pairs(outcomes.result, metric).drop("sd", "p_value")
+    text = f"{spoken(metric)} of each mechanism less that of each baseline that ranks below it"
+    if (table["runs"] == 1).all():
+        text += ", in one run."
+        table = table.drop("low", "high", "runs", "p_corrected")
+    else:
+        where = " at one setting" if outcomes.parameters else ""
+        text += (
+            ", paired run by run. The 95% intervals and the p-values of the paired t tests have "
+            f"Bonferroni's correction for the number of pairs{where}."
+        )
+    return Section("Differences", text, {"differences": table} if len(table) else {})
 
 
 def _variance(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
     table = variance_shares(outcomes.result, metric)
-    if len(table) == 1:
+    if len(table) == 1:  # One source has it all.
         return Section("")
     figures = _drawn(known, [f"variance:{metric}"] if outcomes.parameters else [])
-    text = f"The share of the variance of {spoken(metric).lower()} that comes from each source."
+    text = f"The share of the variance of {in_sentence(metric)} that comes from each source."
     return Section("Sources of variance", text, {"variance": table}, figures)
 
 

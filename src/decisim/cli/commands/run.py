@@ -12,8 +12,6 @@ from decisim.errors import InputError
 if TYPE_CHECKING:
     from decisim.results.result import Result
 
-_DEFAULT_MECHANISMS = ("random", "greedy", "lazy")
-
 
 def command(
     name: Name,
@@ -24,7 +22,7 @@ def command(
             "-m",
             metavar="MECHANISM",
             help="NAME, NAME:KEY=VALUE,... or FILE.py:NAME. Repeat it to compare several, or mix "
-            "them as in 'greedy*5+uct*5'. By default, the simple rules that suit the model.",
+            "them as in 'greedy*5+uct*5'. By default, a few that the model names.",
         ),
     ] = None,
     assignments: Assignments = None,
@@ -63,6 +61,7 @@ def command(
         from decisim.catalog.matching import refusal
         from decisim.catalog.names import as_model
         from decisim.catalog.text import read_assignments, read_shifts
+        from decisim.core.presentation import Presentation
 
         parameters = read_assignments(assignments or ())
         for key, value in parameters.items():
@@ -76,7 +75,8 @@ def command(
         chosen = mechanisms
         if not chosen:
             prepared = model.prepare()
-            chosen = [rule for rule in _DEFAULT_MECHANISMS if not refusal(rule, prepared)]
+            usual = Presentation.of(type(model)).mechanisms
+            chosen = [each for each in usual if not refusal(each, prepared)]
         return run(
             model,
             chosen,

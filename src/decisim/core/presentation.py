@@ -1,0 +1,92 @@
+"""`Presentation`: what a model tells tables, figures and reports about its results."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from decisim.errors import InputError
+
+Direction = Literal["higher", "lower"] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Presentation:
+    """How a model's results are judged and shown. It changes no run.
+
+    Assign one to an attribute of the model's class, under any name. Each argument that it leaves
+    out comes from the base class.
+
+    Args:
+        headline: The metric that mechanisms are ranked by, and whether "higher" or "lower" is
+            better, or None if neither is. Of several, the first that tells something is used.
+        scales: For a metric that is a gap, the metric that it is a gap in. Rounding is judged
+            against the size of that one.
+        checks: For a metric that is 1 in a sound run and 0 otherwise, what to do about a 0.
+        series: The main series, in order. The first is the default plot.
+        minor: Series that the report leaves out.
+        paths: Series that are drawn for one run, since a mean over runs would hide their swings.
+            Each has the series, metric or number to draw beside it, or None.
+        wealth: The column of the agents' table whose histogram the report shows.
+        mechanisms: What `decisim run` compares if it is given none. Those that do not suit the
+            model are passed over.
+    """
+
+    headline: Mapping[str, Direction] = field(default_factory=dict)
+    scales: Mapping[str, str] = field(default_factory=dict)
+    checks: Mapping[str, str] = field(default_factory=dict)
+    series: Sequence[str] = ()
+    minor: Sequence[str] = ()
+    paths: Mapping[str, str | float | None] = field(default_factory=dict)
+    wealth: str = ""
+    mechanisms: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, example in _EXAMPLES.items():
+            if not isinstance(getattr(self, name), Mapping):
+                raise InputError(f"Presentation: `{name}` must be a dict, such as {example}.")
+        for metric, better in self.headline.items():
+            if better not in ("higher", "lower", None):
+                raise InputError(
+                    f"Presentation: the headline '{metric}' needs 'higher', 'lower' or None, "
+                    f"not {better!r}."
+                )
+        for name in ("series", "minor", "mechanisms"):
+            names = getattr(self, name)  # ("price") lacks its comma.
+            object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
+
+    @classmethod
+    def of(cls, model: type) -> Self:
+        """What a model's class and its bases declare, together.
+
+        Args:
+            model: The class.
+        """
+        own = [value for base in reversed(model.__mro__) for value in vars(base).values()]
+        merged: dict[str, Any] = {}
+        for each in (_DEFAULT, *own):
+            if isinstance(each, Presentation):
+                merged |= {name: value for name, value in vars(each).items() if value}
+        return cls(**merged)
+
+    @classmethod
+    def _from_settings(cls, stored: Mapping[str, Any]) -> Self:
+        """A later version may have stored more fields."""
+        known = {each.name for each in dataclasses.fields(cls)}
+        return cls(**{name: value for name, value in stored.items() if name in known})
+
+
+_EXAMPLES = {
+    "headline": '{"mean_wealth": "higher"}',
+    "scales": '{"shortfall": "mean_demand"}',
+    "checks": '{"settled": "Give more steps."}',
+    "paths": '{"output": None}',
+}
+# For a model of one agent. `World` has its own.
+_DEFAULT = Presentation(
+    headline={"regret": "lower", "episode_return": "higher", "mean_reward": "higher"},
+    scales={"regret": "value"},
+    series=("regret", "episode_return"),
+    minor=("reward", "value", "value_se"),
+    mechanisms=("random", "greedy", "lazy"),
+)
