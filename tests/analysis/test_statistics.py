@@ -24,7 +24,7 @@ def replicates(**outcomes):
 
 
 def shares_of(result):
-    return dict(result.variance_shares("y").iter_rows())
+    return dict(result.variance_shares("y").select("source", "share").iter_rows())
 
 
 @given(st.lists(st.integers(-1000, 1000), min_size=2, max_size=30, unique=True))
@@ -116,6 +116,20 @@ def test_a_sample_gives_the_known_indices_of_the_ishigami_function(sampler):
     exact = {"a": 0.3139, "b": 0.4424, "c": 0, "other interactions and chance": 0.2437}
     # A share's standard error is below 1 / sqrt(points).
     assert shares_of(result_of(rows, "a", "b", "c")) == pytest.approx(exact, abs=2 / 64)
+
+
+def test_32_points_a_parameter_give_an_unbiased_share_and_intervals_that_cover():
+    exact, tables = np.array([0.3139, 0.4424, 0, 0.2437]), []
+    for seed in range(20):
+        a, b, c = (2 * np.pi * stats.qmc.Sobol(3, rng=seed).random(128)[:96] - np.pi).T
+        y = np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
+        rows = {"mechanism": "m", "a": a, "b": b, "c": c, "run": 0, "y": y}
+        tables.append(result_of(rows, "a", "b", "c").variance_shares("y").drop("source"))
+    share, low, high = np.array([table.to_numpy() for table in tables]).T
+    assert share[1].mean() == pytest.approx(exact[1], abs=3 * stats.sem(share[1]))
+    covered = (exact >= low.T) & (exact <= high.T)
+    assert covered.mean() > 0.95 - 2 * np.sqrt(0.95 * 0.05 / covered.size)
+    assert (high - low).mean() < 0.3
 
 
 def test_a_sample_of_one_parameter_does_not_credit_it_with_noise():

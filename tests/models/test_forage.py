@@ -68,7 +68,8 @@ def test_without_food_an_agent_lives_on_its_five_meals(tmp_path, consumption):
         "forage", "random", map=tmp_path / "desert.csv", consumption=consumption, steps=8
     )
     assert result.series["population"].to_list() == [10] * 6 + [0] * 3
-    assert result.runs["mean_stock"][0] == result.runs["carrying_capacity"][0] == 0
+    assert result.runs["carrying_capacity"][0] == 0
+    assert result.runs["mean_stock"].is_nan().all()
 
 
 def test_thinking_is_paid_for_by_the_simulation():

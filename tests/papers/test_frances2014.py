@@ -1,11 +1,13 @@
 import dataclasses
 
+import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import decisim as ds
 from decisim.papers import frances2014
-from decisim.papers.frances2014.claims import claims
+from decisim.papers.frances2014.claims import claims, held_out_losses
 from decisim.papers.frances2014.design import DEFAULT, FULL, Design, GeneratedMaps, MapFiles
 from decisim.papers.frances2014.tables import Tables
 from decisim.papers.reproduction import reproduce
@@ -56,8 +58,16 @@ def test_the_verdict_on_the_planner_follows_its_results(tiny, times, verdict):
     tables.capacities = tables.capacities.with_columns(
         carrying_capacity=pl.when(planner).then(times * level).otherwise(level)
     )
+    tables.widths |= {3: 1000, 4: 1000}
     found = [claim.verdict() for claim in claims(tables) if "large margin" in claim.text]
-    assert found == [verdict] * 3
+    assert found == ["not judged", verdict, verdict]
+
+
+def test_noise_alone_gives_no_mechanism_a_loss():
+    noise = np.random.default_rng(0).exponential(100, (400, 4, 5))
+    means = [held_out_losses(capacities).mean() for capacities in noise]
+    assert abs(np.mean(means)) < 3 * stats.sem(means)
+    assert held_out_losses(np.array([[100.0, 200], [50, 150]])).tolist() == [0.5, 0.25]
 
 
 def test_the_full_design_is_the_papers():
@@ -67,6 +77,7 @@ def test_the_full_design_is_the_papers():
     assert len(studies["calibration"].combinations()) == 2 * 6 * 5
     assert "Left out" not in FULL.scope(GeneratedMaps())
     assert "Left out" in DEFAULT.scope(GeneratedMaps())
+    assert set(DEFAULT.planner_widths.values()) == {1000}
 
 
 def test_map_files_give_the_same_results_as_the_generated_maps_that_they_hold(tiny, tmp_path):

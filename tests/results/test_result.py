@@ -1,5 +1,8 @@
 import json
 import math
+import os
+import subprocess
+import sys
 
 import pandas as pd
 import polars as pl
@@ -85,7 +88,7 @@ def test_the_display_gives_intervals_and_keeps_labels_as_text():
 
 def test_a_narrow_terminal_cuts_nothing(result):
     text = display.as_text(result, width=40)
-    assert text.count("lazy:slack=0.5") == 3
+    assert text.count("\nlazy:slack=0.5  ") == text.count("\nmechanism ") > 1
     assert all(name in text for name in ("final_population", "carrying_capacity", "mean_stock"))
 
 
@@ -113,3 +116,16 @@ def test_a_mean_that_rounds_to_zero_has_no_sign():
 
 def test_an_infinite_mean_is_shown_as_such():
     assert [with_margin(mean, None) for mean in (-math.inf, math.nan)] == ["-inf", "–"]
+
+
+def test_tables_print_on_a_stream_that_is_not_unicode():
+    program = (
+        "import decisim as ds, polars as pl\n"
+        "runs = pl.DataFrame({'mechanism': 'a', 'run': [0, 1], 'seed': 0, 'y': [-1.0, 2]})\n"
+        "result = ds.Result(runs, settings={'world': '\\u68ee', 'presentation': {}})\n"
+        "print(result, result.summary())"
+    )
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    ran = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+    assert ran.returncode == 0, ran.stderr
+    assert "0 ± 19" in ran.stdout.decode("cp1252")

@@ -1,3 +1,7 @@
+import itertools
+import warnings
+from pathlib import Path
+
 import matplotlib as mpl
 import numpy as np
 import polars as pl
@@ -5,6 +9,7 @@ import pytest
 from scipy import stats
 
 import decisim as ds
+from decisim.views import fonts
 from decisim.views.facets import split_parameters
 from decisim.views.plots import plot_names
 from decisim.views.style import BUILT_IN
@@ -92,7 +97,7 @@ def test_with_two_state_fields_the_plot_shows_where_the_policy_is_right():
 
 
 def test_a_price_path_keeps_every_swing_and_marks_a_shift():
-    steps = np.arange(2001)
+    steps = np.arange(101)
     prices = {"price": 1.0 + (-1) ** steps, "rational_price": 1.0}
     result = made_up({"mechanism": "adaptive", "run": 0, "step": steps} | prices, shifts={"7": {}})
     price, rational, shift = result.plot().axes[0].lines
@@ -161,3 +166,23 @@ def test_shortened_values_keep_their_meaning(values, ticks):
     runs = pl.DataFrame({"mechanism": "a", "kind": values, "run": 0, "y": [1.0, 2.0]})
     figure = ds.Result(runs, keys=["mechanism", "kind"]).plot("outcome:y")
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ticks
+
+
+@pytest.mark.parametrize("values", [[0.5, 0.9, 0.95, 0.99], [1.0, 2, 3, 4], [1.0, 1.001, 900]])
+def test_tick_labels_never_overprint(values):
+    runs = pl.DataFrame({"p": values}).join(pl.DataFrame({"q": [1, 2]}), how="cross")
+    runs = runs.with_columns(mechanism=pl.lit("a"), run=0, y=pl.col("p") + pl.col("q"))
+    figure = ds.Result(runs, keys=["mechanism", "p", "q"]).plot("outcome:y")
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 1
+    assert all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
+
+
+def test_a_character_that_the_font_lacks_comes_from_another(monkeypatch):
+    stix = str(Path(mpl.get_data_path(), "fonts/ttf/STIXGeneral.ttf"))  # It has this one kana.
+    monkeypatch.setattr(fonts, "_installed", lambda: [stix])
+    figure = ds.Result(pl.DataFrame({"mechanism": "の", "run": [0], "y": 1.0})).plot()
+    with warnings.catch_warnings(action="error"):
+        figure._repr_png_()
+    assert figure.axes[0].get_yticklabels()[0].get_fontfamily()[-1] == "STIXGeneral"

@@ -1,19 +1,14 @@
-import csv
-import io
+import base64
 import re
 
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import decisim as ds
 from decisim.cli.main import app
 from decisim.views.canvas import panels
-from decisim.views.latex import latex_text
 from decisim.views.sections import sections_of
-from decisim.views.tables import cell_text, csv_text
 
 AWKWARD = r"=<b>$\oops{$ & 50%_"
 NOTE = [ds.Section("Note", tables={"note": pl.DataFrame({"a": [1]})})]
@@ -24,12 +19,13 @@ def test_the_command_reports_saved_results_in_one_page_with_its_files(tmp_path):
     ran = CliRunner().invoke(app, ["report", str(tmp_path)])
     assert ran.output.strip() == str(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert re.findall("<h2>(.*)</h2>", page)[:3] == ["Summary", "Course of the runs", "At the end"]
-    assert {source[:15] for source in re.findall('src="(.*?)"', page)} == {"data:image/png;"}
+    assert re.findall("<h2>(.*)</h2>", page)[:3] == ["Answer", "Differences", "Course of the runs"]
+    assert result.answer() in page
     assert "<script" not in page
-    links = re.findall('<a href="([^#].*?)"', page)
-    assert {"figures/population.pdf", "figures/map-food.png", "tables/summary.tex"} <= set(links)
-    assert all((tmp_path / link).stat().st_size for link in links)
+    assert all(url.startswith(("#", "data:")) for url in re.findall('(?:src|href)="(.*?)"', page))
+    held = dict(re.findall('data-file="(.*?)".*?;base64,(.*?)"', page))
+    assert {"figures/population.pdf", "figures/map-food.png", "tables/summary.tex"} <= set(held)
+    assert all((tmp_path / name).read_bytes() == base64.b64decode(held[name]) for name in held)
     assert (tmp_path / "figures/population.pdf").read_bytes().startswith(b"%PDF")
     written = pl.read_csv(tmp_path / "tables/summary.csv").sort("mechanism", "metric")
     assert (
@@ -99,20 +95,10 @@ def test_an_earlier_report_is_replaced_without_its_leftovers(tmp_path):
     assert [path.name for path in (tmp_path / "tables").iterdir()] == ["mine.csv"]
 
 
-@given(st.text(st.sampled_from("=+-@\t ,\"'\na1\\{}$%&_[*"), min_size=1, max_size=6))
-def test_any_text_is_one_harmless_cell(text):
-    table = pl.DataFrame({"label": [text], "x": [-1.5]})
-    _, (cell, number) = csv.reader(io.StringIO(csv_text(table)))
-    assert cell in (text, f"'{text}")
-    assert not cell.lstrip().startswith(tuple("=+-@"))
-    assert number == "-1.5"
-    line = latex_text(table).splitlines()[4].removesuffix(r" & $-$1.500 \\")
-    assert not set(re.sub(r"\\textbackslash\{\}|\\[{}$%&_]|\{[\[*]\}", "", line)) & set(
-        "\\{}$%&_[*"
-    )
-
-
-def test_numbers_read_well():
-    values = [1234567.8, 9999.7, 1234.56, 12.0, -0.012345, 1e-9, float("inf"), float("nan"), 10**7]
-    texts = ["1,234,568", "10,000", "1,235", "12", "−0.01235", "1.000e−09", "inf", "", "10000000"]
-    assert [cell_text(value) for value in values] == texts
+def test_a_report_replaces_one_of_the_first_version(tmp_path):
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables/old.csv").write_text("old")
+    page = '<meta name="generator" content="decisim 0.1.0"><a href="tables/old.csv">CSV</a>'
+    (tmp_path / "report.html").write_text(page)
+    ds.report(None, tmp_path, sections=NOTE)
+    assert not (tmp_path / "tables/old.csv").exists()

@@ -36,7 +36,7 @@ def answer(outcomes: Outcomes) -> str:
     measured = set(runs["mechanism"])
     if lacking := [name for name in outcomes.mechanisms if name not in measured]:
         sentences.append(f"No run of {listed(lacking)} has a value of it.")
-    if metric not in declared and "presentation" in outcomes.result.settings:
+    if declared and metric not in declared and "presentation" in outcomes.result.settings:
         sentences.append(f"No run has the model's headline metric, {next(iter(declared))}.")
     return " ".join(filter(None, sentences))
 

@@ -37,6 +37,8 @@ def command(
             print(
                 textwrap.fill(text, width, initial_indent=f"{first:15}", subsequent_indent=" " * 15)
             )
+    if len(found.revisions):
+        print("\nThe report shows each version of a revised test, and why it was changed.")
 
 
 def _say(text: str) -> None:

@@ -1,9 +1,11 @@
 """What the foraging paper says that it found, in its sections 4 and 5."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from decisim.papers.claims import Claim, Number
 from decisim.papers.frances2014.design import (
@@ -78,12 +80,14 @@ def _scarcity(tables: Tables) -> Iterator[Claim]:
         "Change in carrying capacity for each unit of λ",
         {name: slope(name) for name in _MECHANISMS},
         below=0,
+        departure=tables.departure(*CONSUMPTIONS),
     )
     yield Claim(
         "λ = 5 sustains hardly any agent.",
         "Carrying capacity",
         {name: Number.mean_of(tables.capacity(name, CONSUMPTIONS[-1])) for name in _MECHANISMS},
         below=_FOUNDERS,
+        departure=tables.departure(CONSUMPTIONS[-1]),
     )
     for consumption in _VIABLE:
         yield Claim(
@@ -91,6 +95,7 @@ def _scarcity(tables: Tables) -> Iterator[Claim]:
             f"Its carrying capacity less {_LARGE_MARGIN} times the best rule's",
             {"": _lead(tables, consumption, USUAL_AUTOCORRELATION, _LARGE_MARGIN)},
             above=0,
+            departure=tables.departure(consumption),
         )
 
     first_fifth = tables.curves.filter(
@@ -130,8 +135,14 @@ def _clustering(tables: Tables) -> Iterator[Claim]:
     measure = "Carrying capacity at autocorrelation 25 less that at 1"
     for name in ("random", "lazy"):
         yield Claim(f"Clustered resources help {name} agents.", measure, gain(name), above=0)
-    for name, who in (("greedy", "greedy agents"), (PLANNER, "the planner")):
-        yield Claim(f"Clustered resources do not help {who}.", measure, gain(name), below=0)
+    yield Claim("Clustered resources do not help greedy agents.", measure, gain("greedy"), below=0)
+    yield Claim(
+        "Clustered resources do not help the planner.",
+        measure,
+        gain(PLANNER),
+        below=0,
+        departure=tables.departure(USUAL_CONSUMPTION),
+    )
 
 
 def _conclusions(tables: Tables) -> Iterator[Claim]:
@@ -142,15 +153,46 @@ def _conclusions(tables: Tables) -> Iterator[Claim]:
         "Its carrying capacity less the best rule's",
         {f"λ = {c}, autocorrelation {a}": _lead(tables, c, a) for c, a in settings},
         above=0,
+        departure=tables.departure(*_VIABLE),
     )
+    yield _first_class(tables)
 
-    def spread(consumption: int) -> Number:
-        by_map = np.array([tables.capacity(name, consumption) for name in _MECHANISMS])
-        return Number.mean_of(np.ptp(by_map, axis=0) / np.maximum(by_map.max(axis=0), 1))
 
-    yield Claim(
+def _first_class(tables: Tables) -> Claim:
+    shares = dict(tables.variance_shares().select("source", "share").iter_rows())
+    by_map = {
+        f"λ = {c}": np.array([tables.capacity(name, c) for name in _MECHANISMS]) for c in _VIABLE
+    }
+    first = Claim(
         "How agents decide is a first-class parameter, with a large effect on the outcome.",
+        "Variance of carrying capacity from the mechanism, over that from the map",
+        {"": Number(shares["mechanism"] / shares["map"] if shares["map"] else math.inf)},
+        above=1,
+        departure=tables.departure(*CONSUMPTIONS),
+    )
+    second = first.revised(
+        "It has an interval, and the paper does not weigh the mechanism against the map.",
         "Share of the best mechanism's carrying capacity that the worst loses",
-        {f"λ = {consumption}": spread(consumption) for consumption in _VIABLE},
+        {
+            where: Number.mean_of(np.ptp(each, axis=0) / np.maximum(each.max(axis=0), 1))
+            for where, each in by_map.items()
+        },
         above=_LARGE_LOSS,
     )
+    return second.revised(
+        "Noise alone widens a range, so the second test could hold for mechanisms that are all "
+        "alike. This one is then 0 on average.",
+        "The same share, with the best and the worst chosen on the other maps",
+        {where: Number.mean_of(held_out_losses(each)) for where, each in by_map.items()},
+    )
+
+
+def held_out_losses(capacities: NDArray[np.float64]) -> NDArray[np.float64]:
+    """On each map, what the worst mechanism elsewhere loses to the best one elsewhere.
+
+    `capacities` is (mechanism, map).
+    """
+    elsewhere = capacities.sum(axis=1, keepdims=True) - capacities
+    maps = np.arange(capacities.shape[1])
+    best, worst = capacities[elsewhere.argmax(0), maps], capacities[elsewhere.argmin(0), maps]
+    return np.asarray((best - worst) / np.maximum(np.maximum(best, worst), 1))

@@ -161,7 +161,6 @@ FULL = Design()
 DEFAULT = Design(
     "default",
     planner_runs=1,
-    planner_widths=dict.fromkeys(CONSUMPTIONS, 300),
     beyond_figures=False,
     starts=20,
     search_runs=1,

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from decisim.papers.frances2014.design import PLANNER, USUAL_AUTOCORRELATION, GeneratedMaps
+from decisim.papers.frances2014.design import (
+    PAPERS_WIDTH,
+    PLANNER,
+    USUAL_AUTOCORRELATION,
+    GeneratedMaps,
+)
 from decisim.results.result import Result
 
 CAPACITY = "carrying_capacity"
@@ -25,12 +30,22 @@ class Tables:
 
         self.capacities = by_map("runs", CAPACITY)
         self.curves = by_map("series", "population", "step")
-        self.calibration = results["calibration"].runs.rename(
-            {f"{PLANNER}.horizon": "horizon", f"{PLANNER}.width": "width"}
-        )
+        # Starving must count against a search, so a forager that died has a stock of 0.
+        stock = pl.col("mean_stock").fill_nan(0)
+        names = {f"{PLANNER}.horizon": "horizon", f"{PLANNER}.width": "width"}
+        self.calibration = results["calibration"].runs.rename(names).with_columns(stock)
         width = pl.col("mechanism").str.extract(r"width=(\d+)").cast(pl.Int64).alias("width")
-        self.search_alone = results["search-alone"].runs.with_columns(_NAME, width)
+        self.search_alone = results["search-alone"].runs.with_columns(_NAME, width, stock)
         self.search = results["search"].runs.with_columns(_NAME, width)
+        widths = pl.concat(result.runs.select("consumption", width) for result in populations)
+        self.widths: dict[float, int] = dict(widths.drop_nulls().unique().iter_rows())
+
+    def departure(self, *consumptions: int) -> str:
+        """How the planner's runs at these values of λ differ from the paper's, if they do."""
+        narrowest = min(self.widths[consumption] for consumption in consumptions)
+        if narrowest >= PAPERS_WIDTH:
+            return ""
+        return f"at a width of {narrowest:,}, where the paper has {PAPERS_WIDTH:,}"
 
     def capacity(
         self, mechanism: str, consumption: int, autocorrelation: int = USUAL_AUTOCORRELATION

@@ -1,5 +1,6 @@
 """What the learning paper says that it found, in its abstract and its section IV.B."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import polars as pl
@@ -24,6 +25,10 @@ _SAME_LEVEL_PERCENT = 1
 _RARE = 0.01
 _ROUNDING = 1e-9
 _THEORYS_WAGE = 40
+_WHY_COUNT = (
+    "A rare bankruptcy makes the colony's mean heavy-tailed, so Student's interval does not suit "
+    "it. A count of runs has an exact interval."
+)
 
 
 class _Runs:
@@ -76,15 +81,18 @@ def _scores(runs: _Runs) -> Iterator[Claim]:
         above=-_SAME_LEVEL_PERCENT,
         below=_SAME_LEVEL_PERCENT,
     )
-    # A rare bankruptcy swamps the colony's mean, so two claims about it count runs instead.
+    trails = {f"{m}, {size}": runs.gaps(m, size, PAPERS_ACO, _RIVALS) for m, size in longer}
     yield Claim(
         "The paper's ant colony lags behind in the longer runs.",
+        over_the_rest,
+        {where: Number.mean_of(gaps) for where, gaps in trails.items()},
+        below=0,
+    ).revised(
+        _WHY_COUNT,
         "Share of runs in which it trails the best of the others",
-        {
-            f"{m}, {size}": Number.mean_of(runs.gaps(m, size, PAPERS_ACO, _RIVALS) < -_ROUNDING)
-            for m, size in longer
-        },
+        {where: Number.share_of(gaps < -_ROUNDING) for where, gaps in trails.items()},
         above=0.5,
+        below=math.inf,
     )
     yield Claim(
         "That colony beats the others in the small McCall run.",
@@ -94,8 +102,13 @@ def _scores(runs: _Runs) -> Iterator[Claim]:
     )
     yield Claim(
         "That colony falls short of rational expectations.",
+        "Its regret after the big run",
+        {model: runs.mean(model, BIG, PAPERS_ACO, "regret") for model in AUTHORS_MODELS},
+        above=0,
+    ).revised(
+        _WHY_COUNT,
         "Share of big runs that end with some regret",
-        {m: Number.mean_of(runs.each(m, BIG, PAPERS_ACO, "regret") > 0) for m in AUTHORS_MODELS},
+        {m: Number.share_of(runs.each(m, BIG, PAPERS_ACO, "regret") > 0) for m in AUTHORS_MODELS},
         above=0.5,
     )
 
@@ -141,11 +154,16 @@ def _policies(runs: _Runs) -> Iterator[Claim]:
     most = len(LEARNERS) // 2 + 1
     yield Claim(
         f"Most learners find the switch to accepting at a wage of {_THEORYS_WAGE}.",
-        "Reservation wage",
-        after_big(SEARCH, "reservation_wage"),
+        "Lowest accepted wage",
+        after_big(SEARCH, "lowest_accepted_wage"),
         above=_THEORYS_WAGE - 1,
         below=_THEORYS_WAGE + 1,
         needed=most,
+    ).revised(
+        "The paper says in the same sentence that there are spikes elsewhere. One spike at a low "
+        "wage sets the lowest accepted wage, wherever the main switch is.",
+        "The single switch that best fits the policy",
+        after_big(SEARCH, "reservation_wage"),
     )
     yield Claim(
         "Most also have spikes elsewhere.",

@@ -7,16 +7,21 @@ import polars as pl
 
 from decisim.core.model import Model
 from decisim.models.huggett import Huggett
-from decisim.models.mccall import McCall
 from decisim.papers.zimmermann2023.authors_huggett import AuthorsHuggett
+from decisim.papers.zimmermann2023.scored_mccall import ScoredMcCall
 from decisim.results.result import Result
 from decisim.studies.study import Study
 
 Q, DYNA, DYNA_PLUS, PAPERS_ACO = LEARNERS = ("q-learning", "dyna-q", "dyna-q-plus", "aco-2023")
 REPAIRED = "aco"
 _AS_THE_AUTHOR_RAN = {DYNA_PLUS: f"{DYNA_PLUS}:keep_placeholder=true"}
-MODELS: dict[str, type[Model]] = {model.name: model for model in (AuthorsHuggett, McCall, Huggett)}
-AUTHORS_MODELS, SOUND_MODELS = (AuthorsHuggett.name, McCall.name), (Huggett.name, McCall.name)
+MODELS: dict[str, type[Model]] = {
+    model.name: model for model in (AuthorsHuggett, ScoredMcCall, Huggett)
+}
+AUTHORS_MODELS, SOUND_MODELS = (
+    (AuthorsHuggett.name, ScoredMcCall.name),
+    (Huggett.name, ScoredMcCall.name),
+)
 BIG, MEDIUM, SMALL = SIZES = ("big", "medium", "small")  # Tables 1, 2 and 3
 _POINTS_ON_A_CURVE = 40
 

@@ -63,15 +63,15 @@ def sections(
         "repaired-figure-3": _policies(big, SOUND_MODELS, _ALL),
     }
     return [
-        Section("Tables 1 to 3", _ABOUT_TABLES, _by_size("table", beside)),
+        Section("Tables 1 to 3", _ABOUT_TABLES, _by_size("Table", beside)),
         Section("Figures 2 and 3", figures=as_published),
-        Section("Repaired", _ABOUT_REPAIR, _by_size("repaired-table", sound), repaired),
+        Section("Repaired", _ABOUT_REPAIR, _by_size("Repaired table", sound), repaired),
     ]
 
 
 def _by_size(stem: str, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
     return {
-        f"{stem}-{number}-{size}-run": table.filter(size=size).drop("size")
+        f"{stem} {number}: {size} run": table.filter(size=size).drop("size")
         for number, size in enumerate(SIZES, 1)
     }
 
