@@ -52,3 +52,5 @@ def test_a_long_table_is_split_into_pages():
     text = latex_text(text_columns(pl.DataFrame({"a": range(100)})))
     assert text.count(r"\begin{tabular}") == 3
     assert re.findall(r"^(\d+) ", text, re.MULTILINE) == [str(n) for n in range(100)]
+    one_cell = pl.DataFrame({"seeds": ["1234567890, " * 1000]})
+    assert latex_text(text_columns(one_cell)).count(r"\begin{tabular}") > 3

@@ -6,7 +6,14 @@ import polars as pl
 
 from decisim.analysis import digits
 from decisim.analysis.columns import Outcomes, across_settings
-from decisim.analysis.differences import CONSTANT, DIFFER, EQUAL, UNTESTED, ranked_pairs
+from decisim.analysis.differences import (
+    CONSTANT,
+    DIFFER,
+    EQUAL,
+    UNTESTED,
+    over_points,
+    ranked_pairs,
+)
 from decisim.analysis.estimates import estimate
 from decisim.analysis.names import counted, describe, in_sentence, listed
 
@@ -23,7 +30,7 @@ def answer(outcomes: Outcomes) -> str:
     runs = runs.rename({metric: "_value"})
     parameters = [key for key in outcomes.parameters if runs[key].n_unique() > 1]
     subject = in_sentence(metric) + (f" ({better} is better)" if better else "")
-    replicates, points = _over_points(runs, parameters)
+    replicates, points = over_points(runs, parameters)
     if parameters:
         subject += f", averaged over {counted(points, 'setting')} of {listed(parameters)}"
     sentences = [
@@ -69,20 +76,6 @@ def _zeros(outcomes: Outcomes, metric: str) -> str:
     return f"in {listed(parts, most=12)}" if parts else ""
 
 
-def _over_points(runs: pl.DataFrame, parameters: list[str]) -> tuple[pl.DataFrame, int]:
-    """Each replicate's mean over the swept values that it has under every mechanism.
-
-    Runs of one replicate share a seed, so only these means are independent.
-    """
-    if not parameters:
-        return runs, 1
-    shared = runs.filter(pl.len().over(*parameters, "run") == pl.col("mechanism").n_unique())
-    means = shared.group_by("mechanism", "run", maintain_order=True).agg(
-        pl.col("_value", "_rounding").mean()
-    )
-    return means, shared.select(parameters).unique().height
-
-
 def _ranking(runs: pl.DataFrame, subject: str, better: str | None) -> str:
     lower = better == "lower"
     means = estimate(runs, ["mechanism"], "_value")
@@ -99,7 +92,7 @@ def _ranking(runs: pl.DataFrame, subject: str, better: str | None) -> str:
     rivals = [row for row in rivals if row["verdict"] != EQUAL]
     if len(tied) > 1:
         tie = f"On {subject}, {listed(tied)} tie: they differ by no more than rounding."
-        return f"{tie} {_lead(best, rivals[0], len(table), lower)}" if rivals else tie
+        return f"{tie} {_lead(best, rivals[0], len(table), lower, 'next')}" if rivals else tie
     if not rivals:
         return f"On {subject}, {best} has {level}, but shares no run with another mechanism."
 
@@ -122,9 +115,11 @@ def _is_beaten(pair: dict[str, Any], lower: bool) -> bool:
     return bool(pair["verdict"] in (DIFFER, CONSTANT) and (pair["mean"] < 0) == lower)
 
 
-def _lead(best: str, pair: dict[str, Any], pairs: int, lower: bool) -> str:
+def _lead(
+    best: str, pair: dict[str, Any], pairs: int, lower: bool, place: str = "runner-up"
+) -> str:
     gap, runs = -pair["mean"] if lower else pair["mean"], counted(pair["runs"], "paired run")
-    start = f"The lead of {best} over the runner-up, {pair['baseline']}, is"
+    start = f"The lead of {best} over the {place}, {pair['baseline']}, is"
     if pair["verdict"] == UNTESTED:
         return f"{start} {digits.number(gap)}. It takes more runs to say how sure that is."
     if pair["verdict"] == CONSTANT:

@@ -35,13 +35,16 @@ def differences(result: Dataset, metric: str, baseline: str | None = None) -> pl
     return found.select(*outcomes.keys, "baseline", *_ESTIMATE)
 
 
-def pairs(result: Dataset, metric: str | None = None) -> pl.DataFrame:
-    """Every pair of mechanisms at each swept value, the better one first. See `ranked_pairs`."""
+def pairs(result: Dataset, metric: str | None = None, pooled: bool = False) -> pl.DataFrame:
+    """Every pair of mechanisms, at each swept value or `pooled` over them. See `ranked_pairs`."""
     outcomes = Outcomes(result)
     if (metric := metric or outcomes.headline) is None:
         raise InputError("No finished run has a metric to compare.")
     lower = outcomes.presentation.headline.get(metric) == "lower"
-    return ranked_pairs(comparable(outcomes, metric), outcomes.parameters, lower)
+    runs = comparable(outcomes, metric)
+    if pooled:
+        return ranked_pairs(over_points(runs, outcomes.parameters)[0], [], lower)
+    return ranked_pairs(runs, outcomes.parameters, lower)
 
 
 def comparable(outcomes: Outcomes, metric: str) -> pl.DataFrame:
@@ -50,6 +53,20 @@ def comparable(outcomes: Outcomes, metric: str) -> pl.DataFrame:
     if runs["mechanism"].n_unique() < 2:
         raise InputError(f"A difference needs two mechanisms that have a value of '{metric}'.")
     return runs.rename({metric: "_value"})
+
+
+def over_points(runs: pl.DataFrame, parameters: Sequence[str]) -> tuple[pl.DataFrame, int]:
+    """Each replicate's mean over the swept values that all mechanisms have, and their number.
+
+    Runs of one replicate share a seed, so only these means are independent.
+    """
+    if not parameters:
+        return runs, 1
+    shared = runs.filter(pl.len().over(*parameters, "run") == pl.col("mechanism").n_unique())
+    means = shared.group_by("mechanism", "run", maintain_order=True).agg(
+        pl.col("_value", "_rounding").mean()
+    )
+    return means, shared.select(parameters).unique().height
 
 
 def ranked_pairs(runs: pl.DataFrame, parameters: Sequence[str], lower: bool) -> pl.DataFrame:

@@ -104,7 +104,8 @@ def _draw_against(
         marks = style.point() | (style.line() if joined and numeric else {})
         marks |= {} if joined else {"markersize": 2.8, "alpha": 0.75}
         axes.plot(x, mean, **marks, transform=aside)
-        axes.update_datalim(np.column_stack([np.tile(x, 3), np.concatenate([mean, low, high])]))
+        for drawn in (mean, low, high) if joined else (mean,):
+            axes.update_datalim(np.column_stack([x, drawn]))
     axes.autoscale()
     if not numeric:
         named = values[:: -(-len(values) // _MOST_NAMES)]

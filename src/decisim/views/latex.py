@@ -1,8 +1,11 @@
 """Tables for LaTeX that fit its standard page, and need no package but booktabs."""
 
+import itertools
 import math
 import re
+import textwrap
 import unicodedata
+from collections.abc import Iterator
 
 from rich.cells import cell_len
 
@@ -66,7 +69,7 @@ def _tabulars(columns: list[Column]) -> list[str]:
 
     pages: list[list[str]] = [[]]
     used = 0
-    for row in zip(*(column.cells for column in columns), strict=True):
+    for row in _rows(columns, sizes):
         if pages[-1] and used + height(row) > _LINES:
             pages.append([])
             used = 0
@@ -75,6 +78,17 @@ def _tabulars(columns: list[Column]) -> list[str]:
     names = line(tuple(column.name for column in columns))
     head = [rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}", r"\toprule", names, r"\midrule"]
     return ["\n".join([*head, *page, r"\bottomrule", r"\end{tabular}"]) for page in pages]
+
+
+def _rows(columns: list[Column], sizes: list[float]) -> Iterator[tuple[str, ...]]:
+    """LaTeX cannot break a row between pages, so a very long text goes on in further rows."""
+    most = [math.ceil(size) * _LINES // 3 for size in sizes]
+    for row in zip(*(column.cells for column in columns), strict=True):
+        parts = [
+            textwrap.wrap(text, limit) if len(text) > limit else [text]
+            for text, limit in zip(row, most, strict=True)
+        ]
+        yield from itertools.zip_longest(*parts, fillvalue="")
 
 
 def _cell(text: str, column: Column, wraps: bool) -> str:

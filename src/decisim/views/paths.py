@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.names import in_sentence, interval_column, spoken
 from decisim.views import facets as split
-from decisim.views.canvas import INK, Picture, panels, wrapped
+from decisim.views.canvas import INK, Picture, panels, plain_numbers, wrapped
 from decisim.views.curves import finish_panel, shift_steps
 from decisim.views.style import Style, styles
 from decisim.views.thinning import thinned
@@ -45,6 +45,7 @@ def paths(outcomes: Outcomes, column: str) -> Picture:
             detail = grid[grid.index(axes) + 1]
             _draw(detail, run.tail(_CLOSE_UP), column, colour)
             detail.locator_params(axis="x", integer=True, nbins=2)
+            detail.xaxis.set_major_formatter(plain_numbers())
     if close_up:
         grid[1].set_title(f"Last {_CLOSE_UP} steps")
     if has_guide and isinstance(guide, str):
@@ -83,13 +84,13 @@ def _draw(axes: Axes, run: pl.DataFrame, column: str, colour: str) -> bool:
     def line_of(name: str) -> pl.DataFrame:
         return thinned(run.lazy(), [], name, _MOST_STEPS).filter(pl.col("step") > 0).collect()
 
+    axes.use_sticky_edges = False
     line, guide = line_of(column), line_of("_guide")
     step, mean, low, high = line.select("step", "_mean", "_min", "_max").to_numpy().T
     axes.plot(step, mean, color=colour, linewidth=0.9, marker="." if len(step) == 1 else "")
     if enveloped := bool((high > low).any()):
         edges = [0, *(step[1:] + step[:-1]) / 2, run["step"][-1]]
         axes.stairs(high, edges, baseline=low, fill=True, color=colour, alpha=0.28, linewidth=0)
-        axes.use_sticky_edges = False
     if guide["_mean"].is_finite().any():
         axes.plot(guide["step"], guide["_mean"], **_GUIDE.line(), linewidth=0.8)
     return enveloped

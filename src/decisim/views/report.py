@@ -29,7 +29,7 @@ _SIGNATURE = b'<meta name="generator" content="decisim'
 _FILE = re.compile(rb'<(?:a href|\w+ data-file)="((?:figures|tables)/[\w-]+\.(?:png|pdf|csv|tex))"')
 _TYPES = {"png": "image/png", "pdf": "application/pdf", "csv": "text/csv", "tex": "text/x-tex"}
 _MOST_ROWS = 2000  # on the page and in LaTeX; the CSV file has them all
-_WIDTH = 112  # characters that fit across a printed page
+_WIDTH = 108  # characters that fit across a printed page
 _DOTS_AN_INCH = 200
 
 

@@ -54,10 +54,13 @@ def sections_of(result: Dataset) -> list[Section]:
         known = drawings(outcomes)
         sections.append(_answer(outcomes, metric, known))
         with contextlib.suppress(InputError):  # Not every result has something to compare.
-            sections.append(_differences(outcomes, metric))
+            sections.append(_differences(outcomes, metric, pooled=True))
         sections += [_course(outcomes, known), _end(known)]
         with contextlib.suppress(InputError):
             sections.append(_variance(outcomes, metric, known))
+        if outcomes.parameters:
+            with contextlib.suppress(InputError):
+                sections.append(_differences(outcomes, metric, pooled=False))
         sections.append(_summary(outcomes))
     used = {name: value for name, value in result.settings.items() if name != "presentation"}
     settings = pl.DataFrame(list(_flat(used)), ["setting", "value"], orient="row")
@@ -129,19 +132,21 @@ def _end(known: Drawings) -> Section:
     return Section("At the end", figures=_drawn(known, names[:_MOST_SERIES]))
 
 
-def _differences(outcomes: Outcomes, metric: str) -> Section:
-    table = pairs(outcomes.result, metric).drop("sd", "p_value")
+def _differences(outcomes: Outcomes, metric: str, pooled: bool) -> Section:
+    """A sweep has two: first on the means over its settings, and later at each of them."""
+    table = pairs(outcomes.result, metric, pooled).drop("sd", "p_value")
     text = f"{spoken(metric)} of each mechanism less that of each baseline that ranks below it"
+    text += ", averaged over the settings" if pooled and outcomes.parameters else ""
     if (table["runs"] == 1).all():
         text += ", in one run."
         table = table.drop("low", "high", "runs", "p_corrected")
     else:
-        where = " at one setting" if outcomes.parameters else ""
         text += (
             ", paired run by run. The 95% intervals and the p-values of the paired t tests have "
-            f"Bonferroni's correction for the number of pairs{where}."
+            f"Bonferroni's correction for the number of pairs{'' if pooled else ' at one setting'}."
         )
-    return Section("Differences", text, {"differences": table} if len(table) else {})
+    title = "Differences" if pooled else "Differences at each setting"
+    return Section(title, text, {title: table} if len(table) else {})
 
 
 def _variance(outcomes: Outcomes, metric: str, known: Drawings) -> Section:

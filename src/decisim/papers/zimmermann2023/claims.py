@@ -95,13 +95,13 @@ def _scores(runs: _Runs) -> Iterator[Claim]:
         below=math.inf,
     )
     yield Claim(
-        "That colony beats the others in the small McCall run.",
+        "The paper's ant colony beats the others in the small McCall run.",
         over_the_rest,
         {"": runs.lead(SEARCH, SMALL, PAPERS_ACO, _RIVALS)},
         above=0,
     )
     yield Claim(
-        "That colony falls short of rational expectations.",
+        "The paper's ant colony falls short of rational expectations.",
         "Its regret after the big run",
         {model: runs.mean(model, BIG, PAPERS_ACO, "regret") for model in AUTHORS_MODELS},
         above=0,
@@ -124,7 +124,7 @@ def _training(series: pl.DataFrame) -> Claim:
         return Number.mean_of(rises["rise"])
 
     return Claim(
-        "That colony's training curve in the McCall model shows little learning.",
+        "The ant colony's training curve in the McCall model shows little learning.",
         "Rise in an episode's return, first fifth of the medium run to last, in %",
         {"": rise(SEARCH)},
         below=_SAME_LEVEL_PERCENT,
