@@ -10,6 +10,8 @@ from study_help import SMALL
 import decisim as ds
 from decisim.batch import progress
 from decisim.catalog import builtin
+from decisim.catalog.matching import refusal
+from decisim.catalog.names import as_model
 from decisim.cli.main import main
 
 RUN = ("run", "forage", "--set", "size=8x8", "--set", "agents=3", "--steps", "10")
@@ -151,3 +153,19 @@ def test_what_a_listed_file_prints_stays_out_of_the_json(decisim, tmp_path):
     (tmp_path / "loud.py").write_text("print('hello')\ndef stay(model, state, chance): return 0\n")
     _, out, err = decisim("list", "loud.py:stay", "--json")
     assert (strictly(out)["kind"], err) == ("mechanism", "hello\n")
+
+
+@pytest.mark.parametrize("name", builtin.MODELS)
+def test_each_model_names_mechanisms_that_suit_it(name):
+    model = as_model(name).prepare()
+    usual = ds.Presentation.of(type(model)).mechanisms
+    assert len(usual) > 1
+    assert [refusal(each, model) for each in usual] == [None] * len(usual)
+
+
+def test_a_bare_bond_market_has_savers_who_clear_it_and_says_what_the_others_need(decisim):
+    small = ("--set", "asset_points=121", "--set", "agents=200", "--steps", "600")
+    text = " ".join(decisim("run", "bond-market", *small)[1].split())
+    assert "rational did best" in text
+    assert "converged is 0 in the run of greedy and the run of aco:planning=5." in text
+    assert "--steps 20000" in text

@@ -130,3 +130,10 @@ def test_solve_gives_what_rational_firms_reach():
 def test_learners_bring_the_price_from_half_the_rational_one_to_near_it(learners):
     assert one_run("random")["mean_price"] < 0.6 * 1.12
     assert one_run(learners, steps=2000)["mean_price"] == pytest.approx(1.12, rel=0.1)
+
+
+def test_the_wildest_firms_rank_last_though_their_mean_price_is_near():
+    result = ds.run(
+        "cobweb", ["adaptive:gain=1", "rational"], steps=200, intercept=2.296, slope=0.0168
+    )
+    assert result.answer().startswith("On price gap (lower is better), rational did best")

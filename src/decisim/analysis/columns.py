@@ -18,7 +18,7 @@ _BOOKKEEPING = {"run", "seed", "steps", "agent_steps", "seconds"}
 _STATISTICS = {"metric", "mean", "low", "high", "sd", "runs", "baseline", "p_value", "group"}
 _STATISTICS |= {"p_corrected", "verdict"}
 # A result that has no presentation in its settings gets that of the first which fits its series.
-_BASE_CLASSES = ("decisim.models.market:Market", "decisim.core.world:World")
+_BASE_CLASSES = ("decisim.core.market:Market", "decisim.core.world:World")
 
 
 class Outcomes:

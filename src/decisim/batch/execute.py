@@ -147,12 +147,14 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
 
 def _intervals(series: Columns, steps: NDArray[np.int64]) -> Columns:
     """Each series' mean, lowest and highest value over the steps since the row before."""
-    starts, found = np.concatenate([[0], steps[:-1] + 1]), {}
+    starts = np.concatenate([[0], steps[:-1] + 1])
+    found = {}
     for name, values in series.items():
         known = ~np.isnan(values)
-        with np.errstate(invalid="ignore"):  # An interval may have no value at all.
-            sums = np.add.reduceat(np.where(known, values, 0), starts)
-            means = sums / np.add.reduceat(known, starts)
+        counts = np.add.reduceat(known, starts)
+        means = np.add.reduceat(np.where(known, values, 0), starts) / np.where(
+            counts, counts, np.nan
+        )
         parts = means, np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
         for statistic, part in zip(INTERVAL_STATISTICS, parts, strict=True):
             found[interval_column(statistic, name)] = part

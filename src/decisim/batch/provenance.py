@@ -11,6 +11,7 @@ from decisim.batch.job import Job
 from decisim.catalog.plain import plain
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model
+from decisim.core.presentation import Presentation
 from decisim.errors import RunError
 from decisim.native.digest import Digests, digest_of
 from decisim.native.origin import PACKAGE, is_ours
@@ -73,6 +74,7 @@ def settings_of(cells: Sequence[Job]) -> dict[str, Any]:
     fixed = {k: value for k, value in first.model.settings().items() if k not in first.varied}
     shared = {"world": first.model.name, "set": fixed, "steps": first.steps, "shifts": first.shifts}
     rest = {"mechanisms": mechanisms, "recording": vars(first.recording), "versions": versions()}
+    rest["presentation"] = vars(Presentation.of(type(first.model)))
     return dict(plain(shared | rest))
 
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from decisim.core.model import Model
 from decisim.core.needs import Need, member
-from decisim.core.world import World, last_fifth
+from decisim.core.presentation import Presentation
+from decisim.core.world import World, known_mean, last_fifth
 from decisim.native import State, offered, python_only
 
 # As shares of the price: how far it may stand from the rational one, and how much it may move.
@@ -28,6 +29,15 @@ class Market(World):
     """
 
     indicators: ClassVar[tuple[str, ...]] = ("price",)
+    _presentation: ClassVar[Presentation] = Presentation(
+        headline={"price_gap": "lower", "mean_profit": "higher"},
+        scales={"price_gap": "rational_price", "price_sd": "mean_price"},
+        checks={"converged": "Its price did not come to rest at the rational one."},
+        series=("price",),
+        minor=("reward", "rational_price", "noise"),
+        paths={"price": "rational_price"},
+        mechanisms=("random", "greedy", "adaptive", "least-squares", "genetic", "rational"),
+    )
 
     discount: float = 0.0
 
@@ -86,9 +96,9 @@ class Market(World):
         found = {
             "mean_price": late["price"].mean(),
             "price_sd": late["price"].std(),
-            "mean_profit": late["reward"].mean(),
+            "mean_profit": known_mean(late["reward"]),
         }
-        found |= {f"mean_{field}": late[f"mean_{field}"].mean() for field in self.tracked}
+        found |= {f"mean_{field}": known_mean(late[f"mean_{field}"]) for field in self.tracked}
         found |= {f"mean_{n}": late[n].mean() for n in self.indicators if n not in _COMPARED}
         if self.defines("fertile") or np.ptp(series["population"]) > 0:
             found["final_population"] = series["population"][-1]

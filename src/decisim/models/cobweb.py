@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from decisim.core.chance import Chance
 from decisim.core.market import Market
 from decisim.core.model import Outcome
+from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Interval, Real
 from decisim.errors import InputError
@@ -32,6 +33,10 @@ class Cobweb(Market):
     name = "cobweb"
     tracked: ClassVar[tuple[str, ...]] = ("quantity",)
     indicators: ClassVar[tuple[str, ...]] = ("price", "rational_price", "noise")
+    _presentation: ClassVar[Presentation] = Presentation(
+        minor=("reward", "rational_price", "noise", "mean_quantity"),
+        mechanisms=("adaptive:gain=1", "least-squares", "genetic", "q-learning", "rational"),
+    )
 
     agents: int = 30
     intercept: float = setting(2.184, "The price if nothing is made (A)", gt=0, le=_LARGEST)

@@ -1,10 +1,13 @@
 """Zimmermann's version of Huggett's saver."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance, Odds
 from decisim.core.model import Model, Outcome
+from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer
 from decisim.exact.chain import Chain
@@ -19,6 +22,9 @@ class Huggett(Model):
     """A saver with a random income chooses how much to consume, and may borrow up to a limit."""
 
     name = "huggett"
+    _presentation: ClassVar[Presentation] = Presentation(
+        mechanisms=("random", "greedy", "q-learning", "aco", "rational"),
+    )
 
     max_debt: int = setting(5, "The borrowing limit (B)", ge=0, le=10_000)
     max_assets: int = setting(20, "The most cash that can be held", ge=1, le=10_000)

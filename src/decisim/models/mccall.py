@@ -1,12 +1,14 @@
 """McCall's job search."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance, Odds
 from decisim.core.model import Model, Outcome, finish
+from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer
 from decisim.errors import InputError
@@ -21,6 +23,10 @@ class McCall(Model):
     """A worker accepts a wage, or takes the benefit and waits for another offer."""
 
     name = "mccall"
+    _presentation: ClassVar[Presentation] = Presentation(
+        minor=("reward", "value", "value_se", "policy_switches"),
+        mechanisms=("random", "greedy", "q-learning", "aco", "rational"),
+    )
 
     min_wage: int = setting(0, "The lowest offer", ge=0)
     max_wage: int = setting(60, "The highest offer", ge=1, le=1_000_000)

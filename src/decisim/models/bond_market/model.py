@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from decisim.core.chance import Chance
 from decisim.core.market import Market
 from decisim.core.model import Outcome
+from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer, Interval
 from decisim.errors import InputError
@@ -41,6 +42,20 @@ class BondMarket(Market):
     name = "bond-market"
     tracked: ClassVar[tuple[str, ...]] = ("asset_point",)
     indicators: ClassVar[tuple[str, ...]] = ("price", "excess_demand", "share_at_cap")
+    _presentation: ClassVar[Presentation] = Presentation(
+        headline={"price_gap": "lower", "mean_utility": "higher"},
+        scales={"price_gap": "rational_price", "price_sd": "mean_price"},
+        checks={
+            "converged": "Such a run has no price, since the market did not settle where it clears. "
+            "Savers who borrow at any price drive it to its floor, and price_at_limit is then 1. "
+            "Learners need longer, as in -m aco:planning=5 --steps 20000."
+        },
+        series=("price", "excess_demand"),
+        minor=("reward", "mean_asset_point", "share_at_cap"),
+        paths={"price": "rational_price", "excess_demand": 0},
+        wealth="assets",
+        mechanisms=("rational", "greedy", "aco:planning=5"),
+    )
 
     agents: int = 1000
     credit_limit: float = setting(2.0, "The most that a saver may owe", gt=0, le=1000)
@@ -230,6 +245,8 @@ class BondMarket(Market):
         first = (self.last_shift + len(series["price"])) // 2
         late = {name: values[first:] for name, values in series.items()}
         found = verdict.judge(late, (self.min_price, self.max_price), self.floats)
+        rational = self.equilibrium_price()
+        found["price_gap"] = math.sqrt(np.mean((late["price"] - rational) ** 2))
         found["mean_assets"] = self.bottom + self.spacing * late["mean_asset_point"].mean()
         found["mean_utility"] = late["reward"].mean()
-        return found | {"rational_price": self.equilibrium_price()}
+        return found | {"rational_price": rational}

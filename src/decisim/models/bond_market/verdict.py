@@ -12,6 +12,9 @@ LARGEST_EXCESS = 0.02  # mean bonds a saver, where a high income is 1
 LARGEST_SWING = 0.002  # standard deviation of the price
 LARGEST_DRIFT = 0.001  # between the means of the two halves
 _BATCHES = 20
+# Savers do not answer a rise and a fall of the price alike, so its noise shifts its mean, however
+# long the run. The shift has been measured at up to a fifth of the price's standard deviation.
+_SHIFT_A_DEVIATION = 0.15
 
 
 def annual_rate(price: float) -> float:
@@ -53,7 +56,7 @@ def _standard_error(prices: NDArray[np.float64]) -> float:
     likeness = float(gaps[1:] @ gaps[:-1] / (gaps @ gaps or 1.0))
     likeness += (1 + 3 * likeness) / _BATCHES  # A short series understates it by about this.
     independent = min(max(_BATCHES * (1 - likeness) / (1 + likeness), 1), _BATCHES)
-    return float(gaps.std(ddof=1) / math.sqrt(independent))
+    return math.hypot(gaps.std(ddof=1) / math.sqrt(independent), _SHIFT_A_DEVIATION * prices.std())
 
 
 def _batch_means(values: NDArray[np.float64], batches: int) -> NDArray[np.float64]:

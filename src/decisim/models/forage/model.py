@@ -7,6 +7,7 @@ import numpy as np
 from decisim.core.chance import Chance
 from decisim.core.layer import Layer
 from decisim.core.model import Outcome, finish
+from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer, Real
 from decisim.errors import InputError
@@ -27,6 +28,11 @@ class Forage(Landscape):
 
     name = "forage"
     tracked: ClassVar[tuple[str, ...]] = ("stock",)
+    _presentation: ClassVar[Presentation] = Presentation(
+        headline={"carrying_capacity": "higher", "mean_stock": "higher"},
+        minor=("reward", "mean_stock"),
+        wealth="stock",
+    )
 
     consumption: float = setting(3.0, "What an agent eats each step (λ)", gt=0, le=1e9)
     regrowth: float = setting(1.0, "What a cell regains each step", ge=0, le=1e6)
