@@ -34,6 +34,11 @@ class Cobweb(Market):
     tracked: ClassVar[tuple[str, ...]] = ("quantity",)
     indicators: ClassVar[tuple[str, ...]] = ("price", "rational_price", "noise")
     _presentation: ClassVar[Presentation] = Presentation(
+        checks={
+            "converged": "Its price did not come to rest at the rational one. Learners keep "
+            "exploring. They and planners also choose from quantity_points quantities, and too "
+            "few can keep a cycle going."
+        },
         minor=("reward", "rational_price", "noise", "mean_quantity"),
         mechanisms=("adaptive:gain=1", "least-squares", "genetic", "q-learning", "rational"),
     )

@@ -46,7 +46,7 @@ class BondMarket(Market):
         headline={"price_gap": "lower", "mean_utility": "higher"},
         scales={"price_gap": "rational_price", "price_sd": "mean_price"},
         checks={
-            "converged": "Such a run has no price, since the market did not settle where it clears. "
+            "converged": "Such a run has no price, since the market did not settle and clear. "
             "Savers who borrow at any price drive it to its floor, and price_at_limit is then 1. "
             "Learners need longer, as in -m aco:planning=5 --steps 20000."
         },
