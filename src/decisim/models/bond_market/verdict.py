@@ -50,13 +50,20 @@ def judge(
 
 
 def _standard_error(prices: NDArray[np.float64]) -> float:
-    """From the means of batches, widened for the likeness of each batch to the next."""
+    """An error such that the mean ± twice it is a 95% interval.
+
+    It comes from the means of batches, which count as fewer where they are autocorrelated.
+    """
+    from scipy.special import stdtrit
+
     gaps = _batch_means(prices, _BATCHES)
     gaps -= gaps.mean()
-    likeness = float(gaps[1:] @ gaps[:-1] / (gaps @ gaps or 1.0))
-    likeness += (1 + 3 * likeness) / _BATCHES  # A short series understates it by about this.
-    independent = min(max(_BATCHES * (1 - likeness) / (1 + likeness), 1), _BATCHES)
-    return math.hypot(gaps.std(ddof=1) / math.sqrt(independent), _SHIFT_A_DEVIATION * prices.std())
+    correlation = float(gaps[1:] @ gaps[:-1] / (gaps @ gaps or 1.0))
+    correlation += (1 + 3 * correlation) / _BATCHES  # A short series understates it by about this.
+    independent = min(max(_BATCHES * (1 - correlation) / (1 + correlation), 1), _BATCHES)
+    student = stdtrit(max(independent - 1, 2), 0.975) / 2
+    sampling = student * gaps.std(ddof=1) / math.sqrt(independent)
+    return math.hypot(sampling, _SHIFT_A_DEVIATION * prices.std())
 
 
 def _batch_means(values: NDArray[np.float64], batches: int) -> NDArray[np.float64]:
