@@ -53,25 +53,25 @@ def cautions(outcomes: Outcomes) -> list[str]:
     found = []
     for name in outcomes.metrics:
         stem, _, group = name.partition(".")
-        if stem == "final_population" and (where := _zeros(outcomes, name)):
+        if stem == "final_population" and (where := _runs_at(outcomes, name, 0)):
             found.append(f"{f'The group {group}' if group else 'The population'} died out {where}.")
     if found:
         found[-1] += " Means over agents leave out the runs and steps in which nobody was alive."
-    for name, advice in outcomes.presentation.checks.items():
-        if name in outcomes.metrics and (where := _zeros(outcomes, name)):
-            found.append(f"The metric {name} is 0 {where}. {advice}")
+    for name, fault, advice in outcomes.presentation._faults():
+        if name in outcomes.metrics and (where := _runs_at(outcomes, name, fault)):
+            found.append(f"The metric {name} is {fault} {where}. {advice}")
     return found
 
 
-def _zeros(outcomes: Outcomes, metric: str) -> str:
+def _runs_at(outcomes: Outcomes, metric: str, level: int) -> str:
     value = pl.col(metric).cast(pl.Float64)
     counts = outcomes.runs.group_by("mechanism", maintain_order=True).agg(
-        _zeros=(value == 0).sum(), _runs=value.count()
+        _count=(value == level).sum(), _runs=value.count()
     )
     parts = [
-        f"{zeros:,} of {runs:,} runs of {name}" if runs > 1 else f"the run of {name}"
-        for name, zeros, runs in counts.iter_rows()
-        if zeros
+        f"{count:,} of {runs:,} runs of {name}" if runs > 1 else f"the run of {name}"
+        for name, count, runs in counts.iter_rows()
+        if count
     ]
     return f"in {listed(parts, most=12)}" if parts else ""
 

@@ -121,7 +121,7 @@ class Outcomes:
 
     def headline_first(self) -> list[str]:
         """The metrics, led by the headline and the model's checks."""
-        first = [self.headline, *self.presentation.checks]
+        first = [self.headline, *(metric for metric, _, _ in self.presentation._faults())]
         return list(dict.fromkeys([*(n for n in first if n and n in self.metrics), *self.metrics]))
 
 

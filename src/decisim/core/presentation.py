@@ -22,7 +22,8 @@ class Presentation:
             better, or None if neither is. Of several, the first that tells something is used.
         scales: For a metric that is a gap, the metric that it is a gap in. Rounding is judged
             against the size of that one.
-        checks: For a metric that is 1 in a sound run and 0 otherwise, what to do about a 0.
+        checks: Conditions that a sound run meets, each with advice for when it does not. One
+            is a metric that is 0 or 1, as in "converged" or "not bankrupt".
         series: The main series, in order. The first is the default plot.
         minor: Series that the report leaves out.
         paths: Series that are drawn for one run, since a mean over runs would hide their swings.
@@ -68,6 +69,13 @@ class Presentation:
             if isinstance(each, Presentation):
                 merged |= {name: value for name, value in vars(each).items() if value}
         return cls(**merged)
+
+    def _faults(self) -> list[tuple[str, int, str]]:
+        """Each check's metric, the value at which it fails, and its advice."""
+        return [
+            (check.removeprefix("not "), int(check.startswith("not ")), advice)
+            for check, advice in self.checks.items()
+        ]
 
     @classmethod
     def _from_settings(cls, stored: Mapping[str, Any]) -> Self:

@@ -51,13 +51,16 @@ def _show(solution: "Solution") -> None:
     from rich.console import Console
     from rich.table import Table
 
+    from decisim.core.presentation import Presentation
+
     console = Console(markup=False, highlight=False, emoji=False, width=_WIDTH)
     summary = Table.grid(padding=(0, 2))
     for name, value in solution.metrics.items():
         summary.add_row(name, _text(value, 2 if name == "error_bound" else 9))
     console.print(summary)
-    if solution.metrics.get("cap_binds"):
-        console.print("The asset cap binds, so it moves this price. Raise max_assets.")
+    for name, fault, advice in Presentation.of(type(solution.model))._faults():
+        if solution.metrics.get(name) == fault:
+            console.print(advice)
     if not (columns := solution.columns()):
         return
     count = len(columns["action"])

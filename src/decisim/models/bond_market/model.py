@@ -48,7 +48,8 @@ class BondMarket(Market):
         checks={
             "converged": "Such a run has no price, since the market did not settle and clear. "
             "Savers who borrow at any price drive it to its floor, and price_at_limit is then 1. "
-            "Learners need longer, as in -m aco:planning=5 --steps 20000."
+            "Learners need longer, as in -m aco:planning=5 --steps 20000.",
+            "not cap_binds": "The asset cap binds, so it moves this price. Raise max_assets.",
         },
         series=("price", "excess_demand"),
         minor=("reward", "mean_asset_point", "share_at_cap"),
