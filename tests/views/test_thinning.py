@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import decisim as ds
-from decisim.views.thinning import thinned
+from decisim.views.thinning import extreme_steps, thinned
 
 UNSTABLE = {"intercept": 2.296, "slope": 0.0168}
 
@@ -51,3 +51,5 @@ def test_thinning_loses_no_extreme(values, most):
     found = thinned(series, [], "y", most).collect()
     assert len(found) <= most + 1
     assert (found["_min"].min(), found["_max"].max()) == (min(values), max(values))
+    kept = np.take(values, extreme_steps(np.array(values), most))
+    assert (kept.min(), kept.max()) == (min(values), max(values))

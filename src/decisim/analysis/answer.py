@@ -151,4 +151,8 @@ def _leaders(runs: pl.DataFrame, parameters: list[str], better: str | None) -> s
             where = f"{len(led):,} of {points:,}"
         parts.append(f"{name} at {where}")
     top = "best" if better else "highest"
-    return f"Setting by setting, the {top} mean is that of {'; '.join(parts)}." if parts else ""
+    return (
+        f"Setting by setting, with no test, the {top} mean is that of {'; '.join(parts)}."
+        if parts
+        else ""
+    )

@@ -19,10 +19,12 @@ from decisim.views.canvas import Picture, house_style, plain_numbers, wrapped
 from decisim.views.landscapes import COLOURS, agent_marks, draw_land
 from decisim.views.scene import Scene
 from decisim.views.style import NO_DATA, Style, group_styles, styles, swatches
+from decisim.views.thinning import extreme_steps
 
 _WIDTH, _CURVE_HEIGHT, _TALLEST_MAP = 8.0, 1.45, 3.6  # inches
 _DOTS_AN_INCH = 110
 _LAST_FRAME_MILLISECONDS = 2500
+_CURVE_INTERVALS = 1000
 _LAND_SHADES, _INK_SHADES = 20, 4
 
 
@@ -84,6 +86,7 @@ class _Stage:
 
     def _draw_chart(self, axes: Axes, look: dict[str, Style]) -> None:
         self.lines = [axes.plot([], [], **s.line(), label=name)[0] for name, s in look.items()]
+        self.drawn = [extreme_steps(reel.population, _CURVE_INTERVALS) for reel in self.reels]
         most = max(reel.population.max() for reel in self.reels)
         axes.set(xlim=(0, max(self.steps[-1], 1)), ylim=(0, 1.06 * most), ylabel="Population")
         axes.xaxis.set_major_formatter(plain_numbers())
@@ -111,9 +114,9 @@ class _Stage:
 
     def _show(self, frame: int, step: int) -> None:
         self.clock.set_text(f"Step {step:,}")
-        past = np.arange(0, step + 1, max(1, self.steps[-1] // 1000))
-        parts = zip(self.reels, self.lands, self.crowds, self.lines, strict=True)
-        for reel, land, crowds, line in parts:
+        parts = zip(self.reels, self.lands, self.crowds, self.lines, self.drawn, strict=True)
+        for reel, land, crowds, line, drawn in parts:
+            past = drawn[drawn <= step]
             land.set_data(reel.scenes[frame].levels)
             line.set_data(past, reel.population[past])
             for crowd, places in zip(crowds, reel.scenes[frame].places, strict=True):

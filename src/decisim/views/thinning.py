@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from decisim.analysis.names import INTERVAL_STATISTICS, interval_column
 
@@ -42,6 +44,14 @@ def thinned(series: pl.LazyFrame, labels: Sequence[str], column: str, most: int)
         (pl.col("_mean") * length).sum(), length.sum(), pl.min("_min"), pl.max("_max")
     )
     return sums.with_columns((pl.col("_mean") / length).fill_nan(None))
+
+
+def extreme_steps(values: NDArray[np.float64], most: int) -> NDArray[np.int64]:
+    """The steps of the lowest and the highest value in each of at most `most` intervals."""
+    parts = np.array_split(np.arange(len(values)), min(most, len(values)))
+    return np.unique(
+        [part[pick(values[part])] for part in parts for pick in (np.argmin, np.argmax)]
+    )
 
 
 def swings(table: pl.DataFrame, lines: Sequence[str], mean: str) -> bool:
