@@ -15,6 +15,7 @@ def test_the_command_sets_our_prices_beside_the_published_ones(tmp_path, monkeyp
     assert ran.exit_code == 0, ran.exception
     assert "holds          The interest rate rises as the credit limit loosens." in ran.stdout
     assert "does not hold  The bond prices are those in Huggett's table." in ran.stdout
+    assert pl.read_csv(tmp_path / "tables" / "claims.csv")["found"][0] < 0
     prices = pl.read_csv(tmp_path / "tables" / "bond-prices.csv")
     assert prices["capped"].to_list() == pytest.approx([1.0128, 0.9981, 1.0459, 1.0075], abs=1e-3)
 

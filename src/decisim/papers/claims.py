@@ -68,9 +68,10 @@ class Number:
         return Verdict.FAILS if most <= low or least >= high else Verdict.UNDECIDED
 
     def __str__(self) -> str:
+        if not self.margin:
+            return with_margin(self.value, None)
         # A spreadsheet would take text that starts with a hyphen for a formula.
-        high = self.value + self.margin if self.margin else None
-        return with_margin(self.value, high).replace("-", "−")
+        return with_margin(self.value, self.value + self.margin).replace("-", "−")
 
 
 @dataclass(frozen=True)
