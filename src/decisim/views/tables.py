@@ -74,6 +74,8 @@ def _texts(column: pl.Series) -> list[str]:
         values = column.fill_nan(None).to_list()
         if column.name in ("p_value", "p_corrected"):
             return ["" if value is None else digits.p_value(value) for value in values]
+        if column.name == "mean":  # Where it has an interval, that sets its digits later.
+            return ["" if v is None else digits.number(v).replace("-", "−") for v in values]
         if all(value is None or float(f"{value:.{_EXACT_DIGITS}g}") == value for value in values):
             return ["" if v is None else f"{v:z,.15g}".replace("-", "−") for v in values]
     return list(map(cell_text, values))
@@ -82,14 +84,18 @@ def _texts(column: pl.Series) -> list[str]:
 def blocks(columns: list[Column], width: int) -> list[list[Column]]:
     """The columns in as few blocks as fit `width` characters, each with the rows' labels.
 
-    The labels are the columns up to the last of text, or else a number for each row.
+    The labels are the first columns, if a few tell the rows apart, or else a number for each row.
     """
     if _needed(columns) <= width:
         return [columns]
-    fitting = [n for n in range(len(columns)) if _needed(columns[:n]) <= _MOST_LABELS * width]
-    count = max(n for n in fitting if n == 0 or not columns[n - 1].numeric)
-    labels, rest, rows = columns[:count], columns[count:], len(columns[0].cells)
-    if len(set(zip(*(label.cells for label in labels), strict=True))) < rows:
+    rows = len(columns[0].cells)
+    fitting = [columns[:n] for n in range(1, len(columns))]
+    fitting = [first for first in fitting if _needed(first) <= _MOST_LABELS * width]
+    unique = [f for f in fitting if len(set(zip(*(c.cells for c in f), strict=True))) == rows]
+    if unique:
+        labels = next((first for first in reversed(unique) if not first[-1].numeric), unique[0])
+        rest = columns[len(labels) :]
+    else:
         labels, rest = [Column("row", [str(row + 1) for row in range(rows)], True)], columns
     found = [list(labels)]
     for index, column in enumerate(rest):
