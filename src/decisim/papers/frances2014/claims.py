@@ -182,7 +182,8 @@ def _first_class(tables: Tables) -> Claim:
     return second.revised(
         "Noise alone widens a range, so the second test could hold for mechanisms that are all "
         "alike. This one is then 0 on average.",
-        "The same share, with the best and the worst chosen on the other maps",
+        "Share of the best mechanism's carrying capacity that the worst loses, with the two chosen "
+        "on the other maps",
         {where: Number.mean_of(held_out_losses(each)) for where, each in by_map.items()},
     )
 
