@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import decisim as ds
 from decisim.models.bond_market.verdict import judge
@@ -55,12 +56,13 @@ def test_refusals(settings, message):
         ds.solve("bond-market", **SMALL | settings)
 
 
-def test_rational_savers_find_the_exact_price_with_an_honest_error():
-    runs = ds.run("bond-market", "rational", runs=12, steps=1500, agents=400, **SMALL).runs
+@pytest.mark.parametrize("settings", [{}, {"credit_limit": 8, "max_assets": 12}])
+def test_two_standard_errors_cover_the_exact_price(settings):
+    runs = ds.run("bond-market", "rational", runs=24, steps=1500, agents=400, **settings).runs
     assert runs["converged"].min() == 1
-    # The grid of prices adds an error of its own, of about 0.0001.
-    assert abs((runs["price"] - runs["rational_price"]).mean()) < 2e-4 + runs["price"].std()
-    assert 0.4 < runs["price_se"].mean() / runs["price"].std() < 2.5
+    errors = (runs["price"] - runs["rational_price"]) / runs["price_se"]
+    assert stats.binomtest((errors.abs() > 2).sum(), 24, 0.05, "greater").pvalue > 0.01
+    assert (errors**2).mean() > 0.4**2  # The error is not merely made wide.
 
 
 def test_spendthrifts_lower_the_price_and_alone_never_clear():

@@ -13,7 +13,7 @@ LARGEST_SWING = 0.002  # standard deviation of the price
 LARGEST_DRIFT = 0.001  # between the means of the two halves
 _BATCHES = 20
 # Savers do not answer a rise and a fall of the price alike, so its noise shifts its mean, however
-# long the run. The shift has been measured at up to a fifth of the price's standard deviation.
+# long the run. On the default grid the shift is up to about a fifth of its standard deviation.
 _SHIFT_A_DEVIATION = 0.15
 
 
