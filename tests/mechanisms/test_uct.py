@@ -143,7 +143,7 @@ def lone_stocks(shared, mechanism, runs):
         ds.run(world, mechanism, start=start, steps=200, runs=runs, seed=seed)
         for seed, start in enumerate(starts)
     ]
-    stocks = np.array([result.runs["mean_stock"] for result in results])
+    stocks = np.array([result.runs["mean_stock"].fill_nan(0) for result in results])
     return reference.filter(mechanism=mechanism), stocks
 
 

@@ -137,3 +137,10 @@ def test_the_wildest_firms_rank_last_though_their_mean_price_is_near():
         "cobweb", ["adaptive:gain=1", "rational"], steps=200, intercept=2.296, slope=0.0168
     )
     assert result.answer().startswith("On price gap (lower is better), rational did best")
+
+
+def test_greedy_firms_are_naive_ones_and_settle_in_the_stable_market():
+    result = ds.run("cobweb", ["greedy", "adaptive:gain=1"], steps=300)
+    greedy, naive = (part["price"].to_list() for part in result.series.partition_by("mechanism"))
+    assert greedy == pytest.approx(naive)
+    assert result.runs["converged"].to_list() == [1, 1]

@@ -82,6 +82,12 @@ class Market(World):
 
     @offered
     @python_only
+    def solved_prices(self) -> NDArray[np.float64]:
+        """The prices of `best_actions`, for a market that adds to `price_grid` after `setup`."""
+        return np.array(self.price_grid)
+
+    @offered
+    @python_only
     def equilibrium_price(self) -> float:
         """The rational price at these parameters, or NaN if there is none."""
         return getattr(self, "rational_price", math.nan)

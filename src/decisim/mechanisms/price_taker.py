@@ -27,10 +27,10 @@ class PriceTaker(Rule):
 
     def setup(self, task: Task) -> None:
         market: Any = task.model
-        self.best = market.best_actions()
+        self.prices, self.best = market.solved_prices(), market.best_actions()
 
     def choose(self, model: Any, state: State, chance: Chance) -> float:
-        prices, number = model.price_grid, model.index(state)
+        prices, number = self.prices, model.index(state)
         above = min(np.searchsorted(prices, model.quote), len(prices) - 1)
         below = max(above - 1, 0)
         if above == below:

@@ -7,9 +7,10 @@ import numpy as np
 
 from decisim.core import needs
 from decisim.core.chance import Chance
-from decisim.core.mechanism import Rule, Task
+from decisim.core.mechanism import Mechanism, Rule, Task
 from decisim.core.model import Model, checked
 from decisim.core.scope import Scope
+from decisim.mechanisms.expectations import PRICE, SUPPLY
 from decisim.native import Compiled, State, copy_numbers, outlined, unchecked
 
 _BLIND_TRIES = 4
@@ -105,12 +106,26 @@ class _ExpectedReward(Compiled):
         return math.ldexp(round(fraction / _TIE_TOLERANCE) * _TIE_TOLERANCE, exponent)
 
 
+class BestReply(Rule):
+    """The best action at the last price. Rounding it to a grid could keep a cycle going."""
+
+    name = "greedy"
+    needs = (SUPPLY, PRICE)
+
+    def choose(self, model: Any, state: State, chance: Chance) -> float:
+        return float(model.supply(state, model.price))
+
+
 class Greedy(Rule):
     """The action that looks best now: the fullest cell, or the best expected reward."""
 
     name = "greedy"
     always_legal = True
     needs = (needs.REPLAY,)
+
+    def suited_to(self, model: Model) -> Mechanism:
+        exact = SUPPLY.met_by(model) and model.real_actions and not model.defines("appeal")
+        return BestReply() if exact and type(self) is Greedy else self
 
     def setup(self, task: Task) -> None:
         self.best = Shortlist(task.model)

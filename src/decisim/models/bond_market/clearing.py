@@ -17,6 +17,7 @@ PRICE_TOLERANCE = 1e-6
 _BINDING_SHARE = 1e-9  # of savers at the cap; less is rounding
 # Demand changes fastest at prices near the discount, so prices are spaced by asinh(gap / this).
 _FINE_GAP, _GRID_STEP = 3e-4, 0.25
+_HALVINGS = 6  # of that step, towards the clearing price
 _FIRST_GAP, _SEARCH_STEP = 0.005, 1.5
 
 
@@ -36,6 +37,18 @@ def grid_of_prices(market: Any) -> Floats:
     return np.array([_price(market, level) for level in levels])
 
 
+def refined_grid(market: Any) -> Floats:
+    """The grid, with ever closer prices around the one that clears.
+
+    Demand is curved, so a lottery between distant prices would clear at a price a little off.
+    """
+    if market.fixed_price is not None or math.isnan(price := price_if_any(market)):
+        return np.array(market.price_grid)
+    steps = _GRID_STEP / 2 ** np.arange(1, _HALVINGS + 1)
+    near = [_price(market, _level(market, price) + step) for step in (*-steps, 0, *steps)]
+    return np.union1d(market.price_grid, near)
+
+
 def _optimum_at(market: Any, price: float, guess: Floats | None) -> Optimum:
     return optimise(tabulate(market, {"quote": price}), guess)
 
@@ -46,7 +59,7 @@ def best_actions(market: Any) -> Floats:
 
 def _best_actions(market: Any) -> Floats:
     lines, guess = [], None
-    for price in market.price_grid:
+    for price in refined_grid(market):
         optimum = _optimum_at(market, float(price), guess)
         lines.append(market.options[optimum.actions])
         guess = optimum.values

@@ -227,8 +227,11 @@ class BondMarket(Market):
     def equilibrium_price(self) -> float:
         return clearing.price_if_any(self._savers(None))
 
+    def solved_prices(self) -> NDArray[np.float64]:
+        return clearing.refined_grid(self._savers(self.fixed_price))
+
     def best_actions(self) -> NDArray[np.float64]:
-        """The optimal action if a price were to last: (`price_grid`, states)."""
+        """The optimal action if a price were to last: (`solved_prices`, states)."""
         return clearing.best_actions(self._savers(self.fixed_price))
 
     @python_only
