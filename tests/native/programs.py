@@ -301,8 +301,16 @@ def is_same(first, second):
     return math.isclose(first, second, rel_tol=1e-5, abs_tol=1e-7)
 
 
-# Compiled code stops here, where Python goes on with a complex number or a huge whole one.
-STRICTER = ("64 bits", "too large", "not a real number", "negative shift", "does not fit")
+# Compiled code stops here, where Python goes on with a complex number or a huge whole one, or where
+# a number may or may not have a small NumPy type that it would overflow.
+STRICTER = (
+    "64 bits",
+    "too large",
+    "not a real number",
+    "negative shift",
+    "does not fit",
+    "Convert it",
+)
 
 
 def verdicts(seed):

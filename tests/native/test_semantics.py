@@ -66,7 +66,7 @@ def formula(text):
 ANSWERS = {
     "state.n ** (1 - self.gamma) + 2 ** -state.n + pow(2, -action)": 1 / 3 + 1 / 8 + 1 / 2,
     "B[2 ** (action - 1)] + 3 ** (state.n + 30) % 10": 3 + 3,
-    "~self.height[0] + (1 if A else 0)": 253,
+    "~self.height[0]": 252,
     "int(self.height[0]) - int(self.height[1])": -197,
     "round(state.x, 2) + round(0.5) + round(1250.0, -2)": 2.67 + 0 + 1200,
     "max(1.0, self.gaps[0]) + math.isnan(max(self.gaps[0], 1.0))": 2,
@@ -107,6 +107,7 @@ def test_an_error_at_its_line(text, error):
     [
         ("max(A + B)", "make it a NumPy array"),
         ("max(self.listed * 2)", "make it a NumPy array"),
+        ("1 if A else 0", "make it a NumPy array"),
         ("1 if self.listed else 0", "make it a NumPy array"),
         ("(self.height[0] > 0) + (self.height[1] > 0)", r"Put int\(\) around them"),
         ("~(action == 1)", "Write `not`"),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from decisim.adapters.controls import ActionFilter, action_space, box, state_limits
 from decisim.adapters.extra import gym_extra
 from decisim.adapters.registration import spec_options
-from decisim.catalog.names import ModelLike, as_model
+from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.core.chance import Chance
 from decisim.core.model import Fate, Model
 from decisim.core.shared import has_shared_arrays
@@ -209,6 +209,7 @@ class OuterTimeLimit(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
             env.unwrapped.drop_default_limit()
 
 
+@takes_parameters
 def to_gymnasium(
     model: ModelLike, /, *, strict: bool = False, render_mode: str | None = None, **parameters: Any
 ) -> ModelEnv:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from decisim.adapters.controls import action_space, box
 from decisim.adapters.extra import gym_extra
 from decisim.adapters.playback import Observer, Playback
-from decisim.catalog.names import ModelLike, as_model
+from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.native import explained
@@ -161,6 +161,7 @@ def _name(number: int) -> str:
     return f"agent_{number}"
 
 
+@takes_parameters
 def to_pettingzoo(
     world: ModelLike,
     /,

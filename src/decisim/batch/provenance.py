@@ -13,6 +13,7 @@ from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model
 from decisim.core.presentation import Presentation
 from decisim.errors import RunError
+from decisim.maps.read import source_files
 from decisim.native.digest import Digests, digest_of
 from decisim.native.origin import PACKAGE, is_ours
 
@@ -99,6 +100,12 @@ class Identity:
             facts |= self._varied_objects(cell)
         self.facts = {name: self._shown(value) for name, value in facts.items()}
         self.facts.update(_data_facts(cells, seed))
+        for path in list(self.reached.paths):  # A raster may have its data in other files.
+            if others := [file for file in source_files(path) if file != path]:
+                digest = self.reached.of(others)
+                self.facts[f"a file that belongs to {path.name} ({self.reached.of(path)})"] = (
+                    f"#{digest}"
+                )
         self.facts["decisim itself"] = f"#{package_digest()}"
         self._stamps = self._stamps_now()
 

@@ -44,7 +44,7 @@ class Run:
 
     def set_stop(self, stop: bool) -> None:
         """From another thread, make `advance` raise `Stopped` in mid-step."""
-        self.simulation._stop[0] = stop  # A copy does not keep a flag that was passed as `stop`.
+        self.simulation.stop[0] = stop
 
     def shifted(self, changes: Changes) -> Self:
         """The run with other parameters from the next step on: a copy, if it can be copied."""

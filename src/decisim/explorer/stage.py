@@ -6,6 +6,7 @@ from collections.abc import Callable
 from bokeh.layouts import column, row
 from bokeh.models import Button, Select, Spacer
 
+from decisim.core.presentation import Presentation
 from decisim.explorer.charts import Updates
 from decisim.explorer.comparison import Comparison
 from decisim.explorer.controls import checkbox
@@ -15,7 +16,7 @@ from decisim.explorer.panels import panels_for
 from decisim.explorer.panels.base import Panels
 from decisim.explorer.reasons import reasons_html
 from decisim.explorer.templating import html, html_div
-from decisim.views.style import LEADING_SERIES, styles
+from decisim.views.style import styles
 
 # A column whose size comes from its row alone. Its plots may measure themselves against it.
 _COLUMN = {"container-type": "size", "flex": "1 1 0", "min-width": "0"}
@@ -101,8 +102,13 @@ class Stage:
 
     def _series_names(self, comparison: Comparison) -> list[str]:
         names = [name for run in comparison.runs for name in run.series_names()]
-        constant = "" if comparison.runs[0].simulation.model.defines("fertile") else "population"
-        leading = [name for name in LEADING_SERIES if name in names and name != constant]
+        model = comparison.runs[0].simulation.model
+        constant = "" if model.defines("fertile") else "population"
+        leading = [
+            name
+            for name in Presentation.of(type(model)).series
+            if name in names and name != constant
+        ]
         return list(dict.fromkeys([*leading, *names]))
 
     def _new_panels(self, comparison: Comparison, option: str) -> Updates:

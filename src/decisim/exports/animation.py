@@ -9,7 +9,7 @@ from typing import Any
 from decisim.batch.job import Job
 from decisim.batch.run import as_compositions
 from decisim.catalog.composition import CompositionLike
-from decisim.catalog.names import ModelLike, as_model
+from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.errors import InputError, unknown
 from decisim.exports.replay import Shifts, checked_job, replay
 from decisim.files import write_bytes
@@ -22,6 +22,7 @@ _FRAMES = 100
 _FASTEST = 50  # frames a second; browsers slow a faster GIF down
 
 
+@takes_parameters
 def animate(
     model: ModelLike,
     mechanisms: CompositionLike | Sequence[CompositionLike],

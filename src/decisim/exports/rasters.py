@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from decisim.catalog.composition import CompositionLike, as_composition
-from decisim.catalog.names import ModelLike, as_model
+from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.errors import InputError
 from decisim.exports.replay import Shifts, checked_job, replay
 from decisim.maps.grid import Map
@@ -16,6 +16,7 @@ from decisim.maps.write import check_destination, write_map
 VISITS = "visits"
 
 
+@takes_parameters
 def export_maps(
     model: ModelLike,
     mechanism: CompositionLike,

@@ -1,13 +1,12 @@
 """Lets machine code call an object's virtual methods as plain Python."""
 
-import contextlib
 import ctypes
 import enum
 import inspect
 import re
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,14 +44,8 @@ class _Overflows:
             raise OverflowError("a NumPy number overflows its type. Convert it with int() first")
 
 
-@contextlib.contextmanager
-def as_hook(access: Access) -> Iterator[None]:
-    outer, running.access = running.access, access
-    try:
-        with np.errstate(over="log", call=_Overflows()):
-            yield
-    finally:
-        running.access = outer
+def raising_on_overflow() -> np.errstate:
+    return np.errstate(over="log", call=_Overflows())
 
 
 class Hook:
@@ -63,7 +56,12 @@ class Hook:
         self.classes, self.result = annotated_classes(function)
         changes = self.name in interface._changing_hooks
         self.access = Access.WRITE if changes else Access.READ
-        self._state = state if changes else state._read_only
+        state_at = (state if changes else state._read_only).from_address
+        self._objects = [
+            (place, state_at if cls is State else by_address.__getitem__)
+            for place, cls in enumerate(self.classes)
+            if cls not in _C_TYPES
+        ]
         passed = [_C_TYPES.get(cls, ctypes.c_void_p) for cls in self.classes]
         self.c_type = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, *passed)
         parts = {} if self.result is type(None) else {"the result": self.result}
@@ -76,19 +74,18 @@ class Hook:
 
     def arguments(self, values: Sequence[Any]) -> list[Any]:
         """The Python objects that the C values stand for."""
-        return [
-            value
-            if cls in _C_TYPES
-            else self._state.from_address(value)
-            if cls is State
-            else by_address[value]
-            for cls, value in zip(self.classes, values, strict=True)
-        ]
+        found = list(values)
+        for place, convert in self._objects:
+            found[place] = convert(values[place])
+        return found
 
     def call(self, instance: Any, arguments: Sequence[Any]) -> tuple[Any, ...]:
         """Run it as plain Python, and return the numbers in its result."""
-        with as_hook(self.access):
+        outer, running.access = running.access, self.access
+        try:
             value = getattr(instance, self.name)(*arguments)
+        finally:
+            running.access = outer
         if self.result is complex:
             return value.real, value.imag
         return tuple(value) if len(self._parts) > 1 else (value,) * len(self._parts)
@@ -97,14 +94,16 @@ class Hook:
         """The numbers of a result at `address`."""
         return [kind.from_address(address + 8 * place) for place, kind in enumerate(self._parts)]
 
-    def callback(self, instance: Callable[[], Any]) -> Any:
+    def callback(self, instance: Callable[[], Any], is_users: bool) -> Any:
         """A C function that runs it as plain Python."""
+        run = raising_on_overflow()(self.call) if is_users else self.call
+        parts = [(kind.from_address, 8 * place) for place, kind in enumerate(self._parts)]
 
         def call(out: int, _exception: int, _self: int, *values: Any) -> int:
             try:
-                numbers = self.call(instance(), self.arguments(values))
-                for slot, number in zip(self.slots(out), numbers, strict=True):
-                    slot.value = number
+                numbers = run(instance(), self.arguments(values))
+                for (at, offset), number in zip(parts, numbers):  # noqa: B905  (for speed)
+                    at(out + offset).value = number
             except BaseException as error:
                 return fail(error)
             return OK

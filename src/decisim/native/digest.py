@@ -58,6 +58,7 @@ class Digests:
     def __init__(self, rough: bool = False) -> None:
         self.rough = rough
         self.files: dict[Path, str] = {}
+        self.paths: set[Path] = set()  # folders too
         self.classes: set[type] = set()
         self.modules: set[str] = set()
 
@@ -78,6 +79,7 @@ class Digests:
         if isinstance(value, set | frozenset):
             return sorted(repr(self._facts(item, names)) for item in value)
         if isinstance(value, Path):
+            self.paths.add(value)
             if value.is_file() and value not in self.files:
                 self.files[value] = file_digest(value)
             return self.files.get(value, value.name)

@@ -41,8 +41,9 @@ class State(ctypes.Structure):
 
 def store_number(memory: ctypes.Structure, name: str, value: Any) -> None:
     ctypes.Structure.__setattr__(memory, name, value)
-    # ctypes drops the high bits without a word.
-    if isinstance(value, int) and type(kept := getattr(memory, name)) is int and kept != value:
+    # ctypes drops the high bits of a whole number, and does not say so.
+    is_huge = type(value) is int and not -(2**63) <= value < 2**63
+    if is_huge and type(kept := getattr(memory, name)) is int and kept != value:
         raise OverflowError(OVERFLOW)
 
 

@@ -38,17 +38,18 @@ def fill_table(instance: Any, binding: Binding) -> list[int]:
         raise InputError(f"`{min(replaced)}` cannot be assigned in `setup`. Write it as a method.")
     if instance.generic and kind.ours:
         return _compiled_table(kind, interface, State, ())
+    known = tuple(binding.known.items())
+    is_users = not (kind.ours and all(each.ours for _, each in known))
     if binding.interpreted:
         callbacks = vars(instance)["_callbacks"] = [
-            _hook(interface, function, binding.state).callback(weakref.ref(instance))
+            _hook(interface, function, binding.state).callback(weakref.ref(instance), is_users)
             if _is_used(type(instance), interface, function)
             else None
             for function in virtuals(interface).values()
         ]
         return [ctypes.cast(call or 0, ctypes.c_void_p).value or 0 for call in callbacks]
-    known = tuple(binding.known.items())
     table = _compiled_table(kind, interface, binding.state, known)
-    if kind.ours and all(each.ours for _, each in known):
+    if not is_users:
         return table
     hooks = [_hook(interface, function, binding.state) for function in virtuals(interface).values()]
     key = f"{kind} {binding.state._numba_type_} {[str(each) for _, each in known]}"

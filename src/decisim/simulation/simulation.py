@@ -50,7 +50,8 @@ class Simulation:
         explain: Whether planners keep the reasons for their last decisions, for `why`.
         count_visits: Whether to count how often each cell holds an agent, for `visits`.
         debug: Whether to run the model and the rules as plain Python.
-        stop: An array of one number. Another thread sets it to 1 to make `advance` raise.
+        stop: An array of one number. Another thread sets it to 1 to make `advance` raise. It is
+            kept as `self.stop`, and a copy of the run has its own.
         **parameters: Parameters of the model.
     """
 
@@ -81,7 +82,7 @@ class Simulation:
     def _assemble(self, model: Model, stop: NDArray[np.int64] | None = None) -> list[int]:
         """Build all but the agents, and return how many founders each group has."""
         self.model, self.is_world = model, isinstance(model, World)
-        self._stop = np.zeros(1, dtype=np.int64) if stop is None else stop
+        self.stop = np.zeros(1, dtype=np.int64) if stop is None else stop
         lanes, explain, count_visits = self._options
         lanes = lanes if self.is_world and not (explain or model.binding.interpreted) else 1
         mechanisms = [group.mechanism.suited_to(model) for group in self.composition.groups]
@@ -92,9 +93,7 @@ class Simulation:
         ]
         recorder = Recorder(model, self._groups, count_visits)
         loop = WorldLoop if self.is_world else EpisodeLoop
-        self._loop = loop(model, self._groups, recorder, model._seed, self._stop).pack(
-            model.binding
-        )
+        self._loop = loop(model, self._groups, recorder, model._seed, self.stop).pack(model.binding)
         self.history = History(model, self.composition.names(), self._groups)
         self._loop.reserve(counts, 1)
         return counts
@@ -176,7 +175,7 @@ class Simulation:
                         self._tick_on(pool)
                     else:
                         loop.advance(loop.step + ticks, transitions)
-                if self._stop[0]:
+                if self.stop[0]:
                     raise Stopped("The run was stopped.")
                 self.history.collect(loop.recorder)
 

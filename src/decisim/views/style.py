@@ -35,9 +35,6 @@ _LENDERS = (
 # A layer from empty to full. It stays pale, so that agents of any colour show on it.
 LAND = ("#fffdf5", "#f1ecc9", "#cfdcae", "#9fc3a0", "#76a596")
 NO_DATA, OPTIMAL = "#4d5566", "#cfcfcf"
-# Of those that a model has, the first is its main series, and the first field is its wealth.
-LEADING_SERIES = ("price", "regret", "population", "episode_return", "reward")
-WEALTH = ("wealth", "assets", "cash", "stock")
 _DASHES = ((), (5, 2), (1, 1.4), (6, 1.6, 1, 1.6), (2.5, 2.5), (9, 2), (5, 1.4, 1, 1.4, 1, 1.4))
 _SHADES = ((0, 0.0), (0, 0.6), (255, 0.5), (255, 0.25), (0, 0.3))
 _MARKERS = "osD^vP<>Xph"

@@ -7,6 +7,7 @@ import numpy as np
 from bokeh.models import BasicTicker, DataRange1d, UIElement
 
 from decisim.core.model import Model
+from decisim.core.presentation import Presentation
 from decisim.core.world import World
 from decisim.explorer.charts import REFERENCE_LINE, Updates, chart, data, hover, source
 from decisim.explorer.panels.base import Panels
@@ -31,7 +32,8 @@ class PopulationPanels(Panels):
     def options(simulation: Simulation) -> list[str]:
         """A model's `readable` columns come last in the agents' table, and say the most."""
         model, columns = simulation.model, simulation.agent_columns()
-        names = [*reversed(model.readable(columns)), *getattr(model, "tracked", ()), *columns]
+        declared = Presentation.of(type(model)).wealth, *reversed(model.readable(columns))
+        names = [*declared, *getattr(model, "tracked", ()), *columns]
         numeric = [name for name in names if name in columns and columns[name].dtype.kind in "iuf"]
         return [name for name in dict.fromkeys(numeric) if name not in ("agent", "parent")]
 

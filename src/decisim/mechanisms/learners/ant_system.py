@@ -14,9 +14,21 @@ from decisim.core.settings import setting
 from decisim.mechanisms.learners.exploration import draw_place
 from decisim.mechanisms.learners.labelled import Labelled, by_pair
 from decisim.mechanisms.learners.learner import Learner
-from decisim.native import State, outlined, python_only, records, resized
+from decisim.native import Compiled, State, outlined, python_only, records, resized
 
 _FAINTEST = 1e-300  # Trails stop fading here, before they turn into zeros.
+
+
+class _Appeal(Compiled):
+    def of(self, model: Model, state: State, action: int) -> float:
+        return model.appraise(state, model.options[action])
+
+
+class _NoAppeal(Compiled):
+    """Code that names `appeal` cannot be compiled for a model that has none."""
+
+    def of(self, model: Model, state: State, action: int) -> float:
+        return 1.0
 
 
 class AntSystem(Learner):
@@ -54,6 +66,7 @@ class AntSystem(Learner):
         super().setup(task)
         shape = task.model.observations, task.model.action_count
         self.has_heuristic = task.model.defines("appeal")
+        self.heuristic = _Appeal() if self.has_heuristic else _NoAppeal()
         self.heuristics = np.ones(shape)
         self.walked_in = np.zeros(shape, dtype=np.int64)  # the last episode that used a pair
         self.odds = np.zeros(shape[1])
@@ -76,7 +89,7 @@ class AntSystem(Learner):
         positive = True
         for place in range(self.legal.count(seen) * self.has_heuristic):
             action = self.legal.action(seen, place)
-            self.heuristics[seen, action] = model.appraise(state, model.options[action])
+            self.heuristics[seen, action] = self.heuristic.of(model, state, action)
             positive &= 0 < self.heuristics[seen, action] < math.inf
         if not positive:
             self.heuristics[seen] = 1.0

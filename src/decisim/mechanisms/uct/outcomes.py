@@ -22,7 +22,7 @@ def hashed(word: int, salt: int) -> np.uint64:
 
 
 @modular
-def _add_term(key: np.uint64, word: int, salt: int) -> np.uint64:
+def add_term(key: np.uint64, word: int, salt: int) -> np.uint64:
     return np.uint64(key) + hashed(word, salt)
 
 
@@ -32,7 +32,7 @@ class EachState(Compiled):
     def key(self, model: Any, state: State) -> np.uint64:
         key = np.uint64(0)
         for word in range(model.state_words):
-            key = _add_term(key, raw_fields(state)[word], word)
+            key = add_term(key, raw_fields(state)[word], word)
         return key
 
 
@@ -43,7 +43,7 @@ class Grouping(Compiled):
         key = self.group(model, state)
         for index in range(model.action_count):
             if not model.legal(state, model.option(index)):
-                key = _add_term(key, 1, model.state_words + index)
+                key = add_term(key, 1, model.state_words + index)
         return key
 
     def group(self, model: Any, state: State) -> np.uint64:
@@ -63,7 +63,7 @@ class Rounding(Grouping):
             value = raw_fields(state)[word]
             if self.is_real[word]:
                 value = math.floor(as_float(value) / self.resolution)
-            key = _add_term(key, value, word)
+            key = add_term(key, value, word)
         return key
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from decisim.core.chance import Chance
 from decisim.core.model import Fate
 from decisim.mechanisms.uct.imagination import Imagination
-from decisim.mechanisms.uct.outcomes import hashed
+from decisim.mechanisms.uct.outcomes import add_term
 from decisim.native import Compiled, outlined, records, scale_down, unchecked
 
 ROOT = 0
@@ -91,7 +91,7 @@ class Tree(Compiled):
             if fate == Fate.FINISHED or depth == horizon:
                 return depth, 0.0
             node = self._child(
-                simulator.key + hashed(node * self.edges.shape[1] + place, _EDGE_SALT)
+                add_term(simulator.key, node * self.edges.shape[1] + place, _EDGE_SALT)
             )
         return depth, simulator.roll_out(horizon - depth, chance)
 

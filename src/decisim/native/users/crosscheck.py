@@ -22,7 +22,7 @@ import numpy as np
 
 from decisim.errors import CompileError
 from decisim.native import cache, faults
-from decisim.native.callbacks import OK, Access, Hook, fail, running
+from decisim.native.callbacks import OK, Access, Hook, fail, raising_on_overflow, running
 from decisim.native.compiler import compile_clock
 from decisim.native.frozen import freeze
 from decisim.native.origin import PACKAGE, is_library
@@ -144,7 +144,7 @@ class _Check:
         journal = Journal(roots, with_real_model=hook.access is Access.WRITE)
         watch, raised, result = _Watch(deadline), None, ()
         try:
-            with journal, _quietly(), watch, np.errstate(all="ignore"):
+            with journal, _quietly(), watch, np.errstate(all="ignore"), raising_on_overflow():
                 result = hook.call(instance, list(arguments.values()))
         except (GaveUp, Exception) as error:
             raised = error

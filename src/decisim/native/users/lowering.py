@@ -17,7 +17,14 @@ from decisim.native.users.arithmetic import WHOLE_OPERATORS, Arithmetic, numpy_i
 from decisim.native.users.refusals import is_update_in_place
 from decisim.native.users.rewrites import definition, operation, operator_of, real_base, widened
 from decisim.native.users.rounding import emit_inexact
-from decisim.native.users.scalars import ScalarTypes, callee_of, is_call_of, is_numpy_call, results
+from decisim.native.users.scalars import (
+    ScalarTypes,
+    Types,
+    callee_of,
+    is_call_of,
+    is_numpy_call,
+    results,
+)
 from decisim.native.users.touching import Touching
 
 _WHOLE = kinds.Integer | kinds.Boolean
@@ -51,10 +58,15 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         kind = self._type(variable)
         return self._emit.exact(self._load(variable, kind), kind)
 
-    def _fitted(self, exact: Any, cls: Any, kind: Any) -> Any:
-        """An exact whole number as Numba's type `kind`, if it fits that and NumPy's `cls`."""
-        if cls:
-            self._emit.fit(exact, cls)
+    def _require_fit(self, exact: Any, types: Types) -> None:
+        """Where the type depends on the path that was taken, the number must fit them all."""
+        for cls in sorted(types, key=str):
+            if issubclass(cls, np.integer):
+                self._emit.fit(exact, cls)
+
+    def _fitted(self, exact: Any, types: Types, kind: Any) -> Any:
+        """An exact whole number as Numba's type `kind`, if it fits that and Python's `types`."""
+        self._require_fit(exact, types)
         wide = kinds.uint64 if kind == kinds.uint64 else kinds.int64
         value = self._emit.fit(exact, np.dtype(str(wide)).type)
         return self.context.cast(self.builder, value, wide, kind)
@@ -129,25 +141,27 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         return operator_of(expression) is operator.pow
 
     def _unary(self, kind: Any, expression: Any) -> Any:
-        cls = numpy_integer(self._scalars.of_operation(expression))
+        types = self._scalars.of_operation(expression)
         if expression.fn is operator.neg:
-            return self._fitted(self._emit.negative(self._exact(expression.value)), cls, kind)
-        if expression.fn is operator.invert and cls:
+            return self._fitted(self._emit.negative(self._exact(expression.value)), types, kind)
+        if expression.fn is operator.invert and types != {int}:
             inverted = self.builder.not_(self._exact(expression.value))
-            return self._fitted(self._emit.wrap(inverted, cls), cls, kind)
+            cls = numpy_integer(types)
+            return self._fitted(self._emit.wrap(inverted, cls) if cls else inverted, types, kind)
         return None
 
     def _binary(self, kind: Any, expression: Any) -> Any:
         function = operator_of(expression)
         sides = expression.lhs, expression.rhs
-        cls = numpy_integer(self._scalars.of_operation(expression))
+        types = self._scalars.of_operation(expression)
+        cls = numpy_integer(types)
         if isinstance(kind, kinds.Integer):
             first, second = map(self._exact, sides)
-            if cls:  # NumPy first converts an `int` to the type of the other side.
-                self._emit.fit(first, cls), self._emit.fit(second, cls)
+            for side in (first, second):  # NumPy first converts an `int` to the other's type.
+                self._require_fit(side, types)
             known = function in WHOLE_OPERATORS
             exact = self._emit.whole(function, first, second, cls) if known else None
-            return exact and self._fitted(exact, cls, kind)
+            return exact and self._fitted(exact, types, kind)
         if results(operator.add, *(self._scalars[side] for side in sides)) == {np.float32}:
             value = self._apply(function, sides, kinds.float32, kind)
         else:
@@ -191,8 +205,8 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         elif callee in _TO_WHOLE or is_call_of(typemap, call, widened):
             self._check_fits(arguments[0], kind if is_real or callee is not int else None)
         if callee is abs and isinstance(types[0], kinds.Integer):
-            cls = numpy_integer(self._scalars[arguments[0]])
-            return self._fitted(emit.absolute(self._exact(arguments[0])), cls, kind)
+            exact = emit.absolute(self._exact(arguments[0]))
+            return self._fitted(exact, self._scalars[arguments[0]], kind)
         if not isinstance(kind, kinds.Float):
             return None
         if callee in (min, max):

@@ -34,7 +34,9 @@ _FRACTION = (
 def is_update_in_place(func_ir: Any, assignment: Any) -> bool:
     """Whether this is the assignment that ends `self.array += 1`."""
     update = definition(func_ir, assignment.value)
-    read = definition(func_ir, update.lhs) if operation(update) == "inplace_binop" else None
+    read = update.lhs if operation(update) == "inplace_binop" else None
+    while read is not None and operation(read := definition(func_ir, read)) == "call":
+        read = read.args[0] if read.args else None  # past the checks that were put around it
     return bool(read is not None and operation(read) == "getattr" and read.attr == assignment.attr)
 
 

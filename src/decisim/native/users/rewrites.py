@@ -116,17 +116,17 @@ def require_bound(_context: Any, is_bound: Any, name: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def require_writable(_context: Any, value: Any) -> Any:
+def writable(_context: Any, value: Any) -> Any:
     if type(value) is kinds.Array and not value.mutable:
         raise errors.TypingError(faults.refusal(faults.READ_ONLY))
-    return kinds.none(value), lambda context, *_: context.get_dummy_value()
+    return _conversion(value, value)
 
 
 def guard_updates(func_ir: Any) -> None:
     """Numba has no message for `array += 1` on a read-only array."""
     for statement in (editor := _Editor(func_ir)):
         if operation(getattr(statement, "value", None)) == "inplace_binop":
-            editor.call(require_writable, statement.value.lhs)
+            statement.value.lhs = editor.call(writable, statement.value.lhs)
 
 
 def guard_unbound(func_ir: Any) -> None:

@@ -14,7 +14,14 @@ from numba.core import ir
 from numba.core import types as kinds
 
 from decisim.native.arrays import ListType
-from decisim.native.users.rewrites import operation, operator_of, real_base, statements, widened
+from decisim.native.users.rewrites import (
+    operation,
+    operator_of,
+    real_base,
+    statements,
+    widened,
+    writable,
+)
 
 Types = frozenset[type]
 _PYTHONS: dict[Any, type] = {kinds.boolean: bool, kinds.int64: int, kinds.float64: float}
@@ -109,13 +116,16 @@ class ScalarTypes:
         return pythons | numpys
 
     def _holder(self, value: Any) -> Any:
-        """The type of what an item is taken from."""
+        """The type of what an item is taken from, or None if that holds Python's numbers."""
         if value.op == "pair_first":
             step = self._sources[value.value.name]
             return getattr(
                 self._typemap[step.value.name], "array_type", self._typemap[step.value.name]
             )
-        holder = self._typemap[value.value.name]
+        holder, source = self._typemap[value.value.name], self._sources.get(value.value.name)
+        is_global = isinstance(source, ir.Global | ir.FreeVar) and isinstance(source.value, tuple)
+        if is_global and not any(isinstance(item, np.generic) for item in source.value):  # type: ignore[union-attr]
+            return None
         return None if value.op == "getattr" and not isinstance(holder, kinds.Record) else holder
 
     def _of_item(self, holder: Any, pythons: Types, numpys: Types) -> Types:
@@ -126,7 +136,7 @@ class ScalarTypes:
     def _of_call(self, call: Any, pythons: Types, numpys: Types) -> Types:
         callee = callee_of(self._typemap, call)
         arguments = [self[each] for each in call.args]
-        if is_call_of(self._typemap, call, real_base):
+        if any(is_call_of(self._typemap, call, each) for each in (real_base, writable)):
             return arguments[0]
         if callee in (min, max, abs) and all(self._is_number(each) for each in call.args):
             return results(abs, *arguments) if callee is abs else frozenset().union(*arguments)
