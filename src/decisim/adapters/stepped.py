@@ -1,6 +1,7 @@
 """An outside environment that is stepped from Python, under the same compiled learners."""
 
 import ctypes
+import math
 from functools import lru_cache
 from typing import Any, Self
 
@@ -54,7 +55,8 @@ class SteppedModel(GymModel):
         if not terminated:  # A last observation may lie outside the declared space.
             self._set_state(state, env, observation, info)
         fate = _FINISHED if terminated else _CUT_SHORT if truncated else _GOES_ON
-        return StepResult(checked(float(reward)).real, fate)
+        paid = float(reward)
+        return StepResult(paid if math.isfinite(paid) else checked(paid).real, fate)
 
     def _set_state(self, state: State, env: Environment, observation: Any, info: Any) -> None:
         numbers = whole_numbers(env.observation_space, observation)
@@ -64,7 +66,7 @@ class SteppedModel(GymModel):
                     f"{self.name} gave the observation {observation}, which is not in its space "
                     f"{env.observation_space}."
                 )
-            setattr(state, name, number)
+            ctypes.Structure.__setattr__(state, name, number)  # quicker, and it is checked
 
     def labels(self) -> list[Any]:
         """The environment's own numbers, which need not start at 0."""

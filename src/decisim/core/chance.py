@@ -4,7 +4,7 @@ It either samples, or lists: the exact solver replays `step` once for every comb
 """
 
 import math
-from functools import singledispatchmethod
+from functools import lru_cache, singledispatchmethod
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,11 @@ def scramble(bits: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
+@lru_cache(maxsize=16_384)  # Every cell of a study asks for the same ones.
+def _key(seed: int, purpose: int) -> np.uint64:
+    return np.uint64(np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)[0])
+
+
 class Odds(Compiled):
     """Probabilities for `chance.pick`, checked once and then drawn in constant time.
 
@@ -71,8 +76,7 @@ class Chance(Compiled):
     _fixed = ("key",)
 
     def __init__(self, seed: int = 0, purpose: int = 0) -> None:
-        key = np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)[0]
-        self.key = self.counter = key
+        self.key = self.counter = _key(seed, purpose)
         self.listing = False
         self.probability = 1.0  # of the outcome being listed
         self.draws = self.known_draws = 0

@@ -1,5 +1,6 @@
 """Checks what an author's `setup` has declared, before anything is compiled."""
 
+from functools import cache
 from typing import Any
 
 from decisim.errors import InputError, unknown
@@ -28,14 +29,17 @@ def check_declaration(model: Any) -> None:
         raise InputError(f"{model.name} has `observe`, so `setup` must set `self.observations`.")
     _check_names(model)
     _check_records(model)
-    if len({(layer.rows, layer.columns) for layer in model.layers().values()}) > 1:
-        raise InputError(f"{model.name}: all layers must have the same rows and columns.")
+
+
+@cache
+def _methods_of(base: type) -> set[str]:
+    members = vars(base).items()
+    return {name for name, each in members if callable(each) and "offered" not in marks(each)}
 
 
 def _check_names(model: Any) -> None:
     """Either side would silently replace the other's attribute or method."""
-    members = vars(model._interface).items()
-    methods = {name for name, each in members if callable(each) and "offered" not in marks(each)}
+    methods = _methods_of(model._interface)
     own = [base for base in type(model).__mro__ if not is_ours(base)]
     defined = {name for base in own for name in vars(base) if name[0] != "_"}
     taken = vars(model).keys() & (methods | _DERIVED) | defined & (methods - HOOKS | _DERIVED)

@@ -410,8 +410,11 @@ class Model(Settings, SharedState, interface=True):
         vars(self).setdefault("plan_discount", self.discount)
         Sealer(self)
         self.sim_clock = Clock()
-        for layer in self.layers().values():
+        self._layers: tuple[tuple[str, Layer], ...] = tuple(self.layers().items())
+        for _, layer in self._layers:
             layer.clock = self.sim_clock
+        if len({(layer.rows, layer.columns) for _, layer in self._layers}) > 1:
+            raise InputError(f"{self.name}: all layers must have the same rows and columns.")
 
     @python_only
     def _compile(self, interpreted: bool) -> Self:
@@ -474,6 +477,8 @@ class Model(Settings, SharedState, interface=True):
     @python_only
     def layers(self) -> dict[str, Layer]:
         """Each layer, by the name of its attribute."""
+        if "_layers" in vars(self) and not self._private:
+            return dict(self._layers)
         return {path: part for path, part in contents(self) if isinstance(part, Layer)}
 
     @python_only

@@ -23,6 +23,8 @@ from decisim.core.snapshot import parts_in
 from decisim.errors import InputError
 from decisim.native import Compiled, Shared, outlined, python_only, unchecked
 
+_HOLDERS = Shared, Compiled, list, tuple
+
 
 class SharedState(Compiled):
     """A model, or a part of one. A subclass overrides these where it knows a better way."""
@@ -88,13 +90,15 @@ def _view_of(value: Any, scope: Scope) -> Any:
 
 def contents(part: Compiled, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every part and shared array in `part`, by its path."""
-    for name, value in (vars(part) | vars(part).get("_served", {})).items():
+    own = vars(part)
+    for name, value in (own | own["_served"] if "_served" in own else own).items():
+        if not isinstance(value, _HOLDERS):
+            continue
         if isinstance(value, Shared):
             yield prefix + name, value
-        elif isinstance(value, Compiled | list | tuple):
-            for path, inner in parts_in(prefix + name, value):
-                yield path, inner
-                yield from contents(inner, f"{path}.")
+        for path, inner in parts_in(prefix + name, value):
+            yield path, inner
+            yield from contents(inner, f"{path}.")
 
 
 def has_shared_arrays(model: Compiled) -> bool:

@@ -118,7 +118,9 @@ class Compiled:
         attributes.update(_held={}, _served={})
         by_address[address] = self
         for name in struct.numbers:
-            store_number(memory, name, attributes.pop(name))
+            if type(value := attributes.pop(name)) is int and value.bit_length() > 63:
+                store_number(memory, name, value)
+            setattr(memory, name, value)
         for name in struct.references:
             self._refer(name, values[name])
         for name in attributes.pop("_assigned", ()):
@@ -280,6 +282,8 @@ class Compiled:
             own = self.__dict__
             if "_memory" not in own:
                 object.__setattr__(self, name, value)
+            elif own["_held"].get(name, self) is value:
+                pass  # as after `resized`, when the array was long enough
             elif name in own["_served"] and np.may_share_memory(value, getattr(self, name)):
                 pass  # The end of `self.stock += 1`, which has already changed the array.
             else:
@@ -301,9 +305,20 @@ def _fields_first(self: Compiled, name: str) -> Any:
 @cached_if_ours
 def class_constants(cls: type) -> dict[str, Any]:
     """The numbers, arrays, lists and parts on a class, which its instances see too."""
-    found = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+    found: dict[str, Any] = {}
+    for base in cls.__mro__[-2::-1]:
+        found |= _constants_on(base)
+    return {name: value for name, value in found.items() if value is not None}
+
+
+@cached_if_ours
+def _constants_on(cls: type) -> dict[str, Any]:
+    """None stands for anything else, which hides a base's constant."""
     kept = int, float, np.generic, np.ndarray, tuple, list, Compiled
-    return {n: v for n, v in found.items() if n[0] != "_" and isinstance(v, kept)}
+    own = vars(cls).items()
+    return {
+        name: value if isinstance(value, kept) else None for name, value in own if name[0] != "_"
+    }
 
 
 @cache

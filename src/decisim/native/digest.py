@@ -108,8 +108,7 @@ class Digests:
         if isinstance(value, FieldInfo):
             return self._facts(value.default, names)
         if isinstance(value, types.CodeType):
-            parts = value.co_code, value.co_exceptiontable, value.co_names, value.co_consts
-            return self._facts((*parts, value.co_argcount), names)
+            return _code_digest(value)
         if isinstance(value, enum.EnumType):
             return repr(dict(value.__members__))
         if inspect.isfunction(value) and is_ours(value):
@@ -162,6 +161,12 @@ class Digests:
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         defaults = function.__defaults__, function.__kwdefaults__
         return self._facts((function.__code__, reached, closure, defaults), names)
+
+
+@functools.lru_cache(maxsize=4096)
+def _code_digest(code: types.CodeType) -> str:
+    parts = code.co_code, code.co_exceptiontable, code.co_names, code.co_consts, code.co_argcount
+    return Digests().of(parts)
 
 
 def _rounded(values: Any) -> Any:

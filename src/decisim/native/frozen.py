@@ -8,7 +8,7 @@ import enum
 import random
 import types
 import uuid
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Frozen:
         self.is_unseeded = False  # whether it reaches a random generator other than `chance`
         self._seen = seen
         code, scope = function.__code__, function.__globals__
-        self._names = sorted({name for each in nested_code(code) for name in each.co_names})
+        self._names = _names_in(code)
         self._facts: list[object] = [function.__qualname__, sorted(self.marks), code.co_varnames]
         if not self.ours:  # Errors quote the file and line.
             self._facts += [code.co_filename, code.co_firstlineno, code.co_linetable]
@@ -49,7 +49,7 @@ class Frozen:
             k: self._copy(v) for k, v in (function.__kwdefaults__ or {}).items()
         }
         copied = self.globals, self.closure, self.defaults, self.keyword_defaults
-        self._own_digest = Digests().of((self._facts, code, copied))
+        self._own_digest = Digests().of((repr(self._facts), code, copied))
 
     def _digest_parts(self) -> str:
         """As a callee. Its own code is counted by `digest`."""
@@ -124,6 +124,11 @@ class _Unusable:
     @property
     def _numba_type_(self) -> None:
         raise ValueError(f"compiled code cannot use a global {self.kind}")
+
+
+@lru_cache(maxsize=4096)
+def _names_in(code: types.CodeType) -> list[str]:
+    return sorted({name for each in nested_code(code) for name in each.co_names})
 
 
 def _is_usable(value: Any) -> bool:

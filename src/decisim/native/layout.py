@@ -54,7 +54,7 @@ def kind_of(value: Any, *, concrete: bool = False) -> Any:
 def cached_if_ours(function: Callable[[type], T]) -> Callable[[type], T]:
     """A notebook may change a user's class at any time, so only ours are remembered."""
     remembered = cache(function)
-    return lambda cls: (remembered if is_ours(cls) else function)(cls)
+    return lambda cls: (remembered if is_ours(cls) or cls is object else function)(cls)
 
 
 def function_in(member: Any) -> types.FunctionType | None:
@@ -68,26 +68,50 @@ def function_in(member: Any) -> types.FunctionType | None:
 
 
 @cached_if_ours
-def _plain_hooks(cls: type) -> set[str]:
-    members = (each for base in cls.__mro__ for each in vars(base).items())
-    return {name for name, member in members if "python_only" in marks(function_in(member))}
+def _functions_on(cls: type) -> dict[str, Any]:
+    """The function behind each name in one class's own body, or None."""
+    return {name: function_in(each) for name, each in vars(cls).items() if name[:2] != "__"}
+
+
+@cached_if_ours
+def _plain_hooks(cls: type) -> frozenset[str]:
+    own = (name for name, each in _functions_on(cls).items() if "python_only" in marks(each))
+    return frozenset(own).union(*map(_plain_hooks, cls.__bases__))
+
+
+@cached_if_ours
+def _answering_hooks(cls: type) -> frozenset[str]:
+    """Our hooks that must return a number."""
+    results = {
+        n: each.__annotations__.get("return") for n, each in _functions_on(cls).items() if each
+    }
+    own = (
+        name for name in results if results[name] in (bool, int, float, complex) and is_ours(cls)
+    )
+    return frozenset(own).union(*map(_answering_hooks, cls.__bases__))
 
 
 @cached_if_ours
 def _members(cls: type) -> dict[str, Any]:
     """The methods and properties that may be compiled, as Python would look them up on `cls`."""
-    found = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+    owners = {
+        name: (base, each)
+        for base in cls.__mro__[-2::-1]
+        for name, each in _functions_on(base).items()
+    }
     plain = _plain_hooks(cls)
     return {
-        name: member
-        for name, member in found.items()
-        if not (name.startswith("__") or name in plain) and function_in(member)
+        name: vars(base)[name]
+        for name, (base, each) in owners.items()
+        if each and name not in plain
     }
 
 
 def _members_of(instance: Any) -> dict[str, Any]:
     """As `_members`, after the attributes of `instance` have replaced or joined them."""
     own, members = vars(instance), _members(type(instance))
+    if own.keys().isdisjoint(members) and not any(map(callable, own.values())):
+        return members
     found = {name: member for name, member in members.items() if name not in own}
     for name, value in own.items():
         function = function_in(value) if callable(value) else None
@@ -99,13 +123,19 @@ def _members_of(instance: Any) -> dict[str, Any]:
     return members if found == members else found
 
 
-def _answers(cls: type, name: str) -> bool:
-    hooks = (vars(base).get(name) for base in cls.__mro__ if is_ours(base))
-    results = (getattr(hook, "__annotations__", {}).get("return") for hook in hooks)
-    return any(result in (bool, int, float, complex) for result in results)
+_OUR_METHODS: dict[tuple[Any, bool], Method] = {}
 
 
 def _method(member: Any, seen: dict[object, Any], answers: bool = False) -> Method:
+    if (member, answers) in _OUR_METHODS:
+        return _OUR_METHODS[member, answers]
+    made = _new_method(member, seen, answers)
+    if made.body.ours and not (made.body.closure or made.is_static):
+        _OUR_METHODS[member, answers] = made
+    return made
+
+
+def _new_method(member: Any, seen: dict[object, Any], answers: bool) -> Method:
     if isinstance(member, functools.singledispatchmethod):
         choices = member.dispatcher.registry.items()
         variants = tuple((cls, freeze(body, seen)) for cls, body in choices if cls is not object)
@@ -182,12 +212,16 @@ def concrete_type(instance: Any, fields: dict[str, Any]) -> StructType:
     if usual and key in _OUR_TYPES:
         return _OUR_TYPES[key]
     seen: dict[object, Any] = {}
+    answering = _answering_hooks(cls)
     methods = vars(instance).get("_methods") or {
-        name: _method(member, seen, _answers(cls, name)) for name, member in members.items()
+        name: _method(member, seen, name in answering) for name, member in members.items()
     }
     made = struct_type(cls, fields, methods, constants, sealed)
-    made.hidden.update({name: f"holds a {type(v).__name__}" for name, v in vars(instance).items()})
-    made.hidden.update(dict.fromkeys(_plain_hooks(cls), "is for plain Python only"))
+    if not made.hidden:
+        made.hidden.update(
+            {n: f"holds a {type(each).__name__}" for n, each in vars(instance).items()}
+        )
+        made.hidden.update(dict.fromkeys(_plain_hooks(cls), "is for plain Python only"))
     if usual and all(m.body.ours and not m.body.closure for m in methods.values()):
         _OUR_TYPES[key] = made
     return made

@@ -45,7 +45,7 @@ class Method:
     is_static: bool = False
     answers: bool = False  # It overrides a hook of ours that must return a number.
 
-    @property
+    @cached_property
     def digest(self) -> str:
         variants = [body.digest for _, body in self.variants]
         return digest_of(self.body.digest, variants, self.is_property, self.is_static)

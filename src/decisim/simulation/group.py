@@ -65,6 +65,9 @@ class Group(Compiled):
 
     @python_only
     def copy_of_mechanism(self) -> Mechanism:
+        """One that can be asked for decisions without a trace in the run."""
+        if self.mechanisms[0]._numba_type_.ours and not self.learns:
+            return self.mechanisms[0]
         twin = self._settings.build(self._task)
         twin.reserve(len(self.free_slots), 1, 1)
         restore(twin, copy.deepcopy(self.mechanisms[0]._snapshot()))

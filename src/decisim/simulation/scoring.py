@@ -76,7 +76,7 @@ class _Scorer:
 
     def __init__(self, simulation: Simulation) -> None:
         model, mechanism = self.model, self.mechanism = simulation.model, simulation.mechanisms[0]
-        self._copy = simulation._groups[0].copy_of_mechanism  # to ask without leaving a trace
+        self._copy = simulation._groups[0].copy_of_mechanism
         self.optimum = _optimum_if_any(model)
         kind = type(mechanism)
         self._has_table = kind.policy is not Mechanism.policy

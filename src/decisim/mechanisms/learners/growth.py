@@ -17,6 +17,8 @@ _PAGE = 4096
 
 def grown(array: NDArray[Any], *lengths: int) -> NDArray[Any]:
     """`array`, at least this long in its first axes, with zeros in the new places."""
+    if len(lengths) == 1 and lengths[0] <= len(array):
+        return array
     wanted = zip(array.shape, lengths, strict=False)
     longer = [old if new <= old else max(new, old + old // 2) for old, new in wanted]
     shape = (*longer, *array.shape[len(longer) :])
@@ -27,8 +29,11 @@ def grown(array: NDArray[Any], *lengths: int) -> NDArray[Any]:
         made = np.zeros(shape, array.dtype)
         made[tuple(map(slice, array.shape))] = array
         return made
-    # NumPy would ask for huge pages, each of which spans many rows.
-    made = np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), array.dtype).reshape(shape)
+    if len(lengths) == 1:
+        made = np.zeros(shape, array.dtype)
+    else:  # Rows are mostly empty at their ends. NumPy would ask for huge pages, which span many.
+        memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+        made = np.frombuffer(memory, array.dtype).reshape(shape)
     if array.size:
         source, target = (each.reshape(len(each), -1).view(np.uint8) for each in (array, made))
         for first in range(0, source.shape[1], _PAGE):

@@ -56,7 +56,7 @@ class Forage(Landscape):
         self.actions = MOVES
         self.observations = senses.OBSERVATIONS
         self.plan_discount = 1.0
-        self.drawn_harvest = self.harvest_luck = 0.0  # of the last step, for `imagine`
+        self.drawn_harvest = self.harvested_level = 0.0  # of the last step, for `imagine`
         self.first_stock = self._or_meals(self.endowment, 5)
         self.birth_stock = self._or_meals(self.birth_threshold, 20)
         self.death_loss = self._or_meals(self.death_penalty, 10)
@@ -93,7 +93,7 @@ class Forage(Landscape):
         level = self.food.level(row, column)
         harvest = chance.integer(min(1, int(level)), int(level))
         self.food.set_level(row, column, level - harvest)
-        self.drawn_harvest, self.harvest_luck = harvest, harvest - expected_harvest(level)
+        self.drawn_harvest, self.harvested_level = harvest, level
         state.row, state.column = row, column
         state.stock += harvest - self.consumption
         if state.stock < -_ROUNDING:
@@ -106,12 +106,13 @@ class Forage(Landscape):
         Counting the mean harvest in place of the drawn one takes noise out of the search. Whatever
         a subclass adds to the reward of `step` counts too.
         """
-        self.drawn_harvest = self.harvest_luck = 0.0
+        self.drawn_harvest = self.harvested_level = 0.0
         outcome = self.step(state, action, chance)
         if outcome.imag:
             added = outcome.real - (self.drawn_harvest - self.death_loss)
             return finish(added - MEALS_THAT_DEATH_COSTS * self.consumption)
-        return outcome.real - self.harvest_luck - self.consumption
+        luck = self.drawn_harvest - expected_harvest(self.harvested_level)
+        return outcome.real - luck - self.consumption
 
     def fertile(self, state: State) -> bool:
         return self.reproduction and state.stock >= self.birth_stock - _ROUNDING
