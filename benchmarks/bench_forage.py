@@ -45,17 +45,15 @@ def rules(capacity, users_copy):
     done = mesa.agent_steps
     seconds = best_of(lambda: [mesa.step() for _ in range(50)])
     mesa_step = seconds / ((mesa.agent_steps - done) / 4)  # `best_of` calls it four times.
-    yield Row("`greedy` agent-step", greedy, "s", "Mesa", mesa_step, "50 ns, 70×; aim 25 ns")
+    yield Row("`greedy` agent-step", greedy, "s", "Mesa", mesa_step)
     copied = per_agent_step(users_copy, "greedy", 2000, **world)
-    yield Row(
-        "The same, from a user's file", copied, "s", "built-in", greedy, "1.2× slower at most"
-    )
+    yield Row("The same, from a user's file", copied, "s", "built-in", greedy)
     output = subprocess.check_output([sys.executable, "-c", MILLION], text=True)
     setting_up, crowded, memory = map(float, output.split())
     work = "A million `greedy` agents on 2,000 × 2,000"
-    yield Row(f"{work}: agent-step", crowded, "s", "50 × 50", greedy, "4× slower at most")
+    yield Row(f"{work}: agent-step", crowded, "s", "50 × 50", greedy)
     yield Row(f"{work}: setting up", setting_up, "s")
-    yield Row(f"{work}: peak memory", memory, "B", target="1 GB")
+    yield Row(f"{work}: peak memory", memory, "B")
 
 
 def planners(capacity, users_copy):
@@ -63,16 +61,15 @@ def planners(capacity, users_copy):
     uct = per_agent_step("forage", "uct", 4, **world)
     work = "`uct` decision, horizon 8, width 1,000"
     search = best_of(peers.openspiel_search(1000), 30)
-    yield Row(work, uct, "s", "OpenSpiel, tic-tac-toe", search, "200 µs, 4×; aim 100 µs")
+    yield Row(work, uct, "s", "OpenSpiel, tic-tac-toe", search)
     yield Row(work, uct, "s", "mctx", best_of(peers.mctx_search(capacity, 1000, 8), 5))
     copied = per_agent_step(users_copy, "uct", 4, **world)
-    yield Row("The same, from a user's file", copied, "s", "built-in", uct, "1.2× slower at most")
+    yield Row("The same, from a user's file", copied, "s", "built-in", uct)
     shared = per_agent_step("forage", "uct", 4, lanes=2, **world)
-    yield Row("One planning run on two cores", shared, "s", "one core", uct, "1.7×; aim 1.9×")
+    yield Row("One planning run on two cores", shared, "s", "one core", uct)
     for name in ("uct-2014", "uct-rivals", "uct-announce"):
         decision = per_agent_step("forage", name, 4, **world)
-        target = "" if name == "uct-2014" else "no slower"
-        yield Row(f"`{name}` decision, default settings", decision, "s", "`uct`", uct, target)
+        yield Row(f"`{name}` decision, default settings", decision, "s", "`uct`", uct)
 
 
 def measure():

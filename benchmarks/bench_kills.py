@@ -55,9 +55,7 @@ def measure():
                 shutil.rmtree(broken)
         live(broken)
         assert_same(ds.load(broken), ds.load(whole))
-    yield Row(
-        "Random kills (SIGKILL) of a study, whose tables end the same", kills, "x", target="20"
-    )
+    yield Row("Random kills (SIGKILL) of a study, whose tables end the same", kills, "x")
 
 
 if __name__ == "__main__":

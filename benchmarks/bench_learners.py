@@ -66,22 +66,22 @@ def memory(model, mechanism, steps, **parameters):
 def measure():
     peer = best_of(lambda: numpy_learner(50_000, 0)) / 50_000
     ours = a_step("mccall", "q-learning", 2_000_000)
-    yield Row("Q-learning step, mccall", ours, "s", "NumPy", peer, "60 ns")
+    yield Row("Q-learning step, mccall", ours, "s", "NumPy", peer)
     yield Row("Q-learning step, huggett", a_step("huggett", "q-learning", 2_000_000), "s")
     peer = best_of(lambda: numpy_learner(2000, PLANNING)) / 2000 / PLANNING
     ours = a_step("mccall", "dyna-q", 100_000) / PLANNING
-    yield Row("Dyna planning update, mccall", ours, "s", "NumPy", peer, "30 ns")
+    yield Row("Dyna planning update, mccall", ours, "s", "NumPy", peer)
     yield Row("Dyna planning update, huggett", a_step("huggett", "dyna-q", 10**5) / PLANNING, "s")
     yield Row("aco step with its planning, mccall", a_step("mccall", "aco", 500_000), "s")
     valley = {"agents": 200, "map_seed": 1}
     for name in ("q-learning:exploration=0.1", "aco", "aco:shared=memory"):
         ours = a_step("forage", name, 300, **valley)
-        yield Row(f"Forager's step, {name}", ours, "s", target="300 ns")
+        yield Row(f"Forager's step, {name}", ours, "s")
     crowd = {"agents": 10_000, "size": "500x500", "map_seed": 1}
     yield Row("Forager's step, aco, 10,000 founders", a_step("forage", "aco", 20, **crowd), "s")
     for name in ("q-learning", "aco:shared=memory"):
         ours = memory("forage", name, 10, **crowd)
-        yield Row(f"Private tables of 10,000 foragers, {name}", ours, "B", target="1 GB")
+        yield Row(f"Private tables of 10,000 foragers, {name}", ours, "B")
     for steps in (10_000, 100_000):
         ours = memory("mccall", "dyna-q", steps, max_wage=99_999)
         dense = 8 * 2 * 100_000**2

@@ -67,9 +67,9 @@ def measure() -> Iterator[Row]:
         ours = {name: our_step(name, firms) for name in rules}
         work = {name: f"A cobweb firm-step, `{name}`, {firms:,} firms" for name in rules}
         for peer, step in (("Mesa", mesa_step), ("whole-array NumPy", numpy_step)):
-            yield Row(work["adaptive"], ours["adaptive"], "s", peer, step(firms), "100 ns")
+            yield Row(work["adaptive"], ours["adaptive"], "s", peer, step(firms))
         for name in rules[1:]:
-            yield Row(work[name], ours[name], "s", target="" if name == "genetic" else "100 ns")
+            yield Row(work[name], ours[name], "s")
 
 
 if __name__ == "__main__":

@@ -82,8 +82,8 @@ def savers() -> Iterator[Row]:
     assert np.array_equal(policy, peers["policy iteration"][2])
     fastest = min(peers, key=lambda name: peers[name][0])
     work, peer = "the saver with 29 million pairs", f"QuantEcon, {fastest}"
-    yield Row(f"Build and solve {work}", seconds, "s", peer, peers[fastest][0], "2×; aim 5×")
-    yield Row(f"Peak memory for {work}", memory, "B", peer, peers[fastest][1], "2×")
+    yield Row(f"Build and solve {work}", seconds, "s", peer, peers[fastest][0])
+    yield Row(f"Peak memory for {work}", memory, "B", peer, peers[fastest][1])
 
 
 def equilibria() -> Iterator[Row]:
@@ -93,7 +93,7 @@ def equilibria() -> Iterator[Row]:
     fastest = min(peers, key=peers.__getitem__)
     ours = best_of(lambda: ds.solve("bond-market"))
     work = "One bond equilibrium, 500 asset points"
-    yield Row(work, ours, "s", f"QuantEcon, {fastest}", peers[fastest], "under 2 s, and 2×")
+    yield Row(work, ours, "s", f"QuantEcon, {fastest}", peers[fastest])
 
 
 def checkpoints() -> Iterator[Row]:

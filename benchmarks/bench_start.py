@@ -21,16 +21,16 @@ def decisim(arguments, **environment):
 
 
 def measure():
-    yield Row("`decisim --help`", best_of(lambda: decisim("--help")), "s", target="0.4 s")
-    yield Row("A small run, warm cache", best_of(lambda: decisim(SMALL_RUN)), "s", target="2.5 s")
-    for work, arguments, target in [
-        ("A small", SMALL_RUN, ""),
-        ("The README's", README_RUN, "60 s"),
-    ]:
+    yield Row("`decisim --help`", best_of(lambda: decisim("--help")), "s")
+    yield Row("A small run, warm cache", best_of(lambda: decisim(SMALL_RUN)), "s")
+    for work, arguments in [("A small", SMALL_RUN), ("The README's", README_RUN)]:
         with tempfile.TemporaryDirectory() as empty:
             began = time.perf_counter()
-            decisim(f"{arguments} --out {empty}/run" if target else arguments, DECISIM_CACHE=empty)
-            yield Row(f"{work} run, compiling all", time.perf_counter() - began, "s", target=target)
+            decisim(
+                f"{arguments} --out {empty}/run" if arguments == README_RUN else arguments,
+                DECISIM_CACHE=empty,
+            )
+            yield Row(f"{work} run, compiling all", time.perf_counter() - began, "s")
 
 
 if __name__ == "__main__":

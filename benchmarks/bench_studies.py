@@ -50,7 +50,7 @@ def overhead():
     peer = (time.perf_counter() - began) / runs
     ours = seconds(ds.Study("forage", "greedy", runs=runs, **TINY)) / runs
     name = "Mesa `batch_run`, empty model, nothing saved"
-    return Row("One of 10,000 tiny runs, set up and saved", ours, "s", name, peer, "2 ms")
+    return Row("One of 10,000 tiny runs, set up and saved", ours, "s", name, peer)
 
 
 def peak_memory(runs):
@@ -70,13 +70,13 @@ def measure():
     yield overhead()
     few, many = peak_memory(1000), peak_memory(10_000)
     yield Row("Peak memory, 1,000 runs of 500 steps", few, "B")
-    yield Row("Peak memory, 10,000 runs of 500 steps", many, "B", target="flat")
+    yield Row("Peak memory, 10,000 runs of 500 steps", many, "B")
     for runs in (40, 200):
         study = ds.Study("forage", RULES, steps=1000, runs=runs, vary={"consumption": [2, 3]})
         one, two = (min(seconds(study, jobs) for _ in range(2)) for jobs in (1, 2))
-        yield Row(f"{len(study):,} runs on two workers, against one", one / two, "x", target="1.8×")
+        yield Row(f"{len(study):,} runs on two workers, against one", one / two, "x")
     paper = seconds(ds.Study("forage", RULES, **PAPER), 2)
-    yield Row("1,800 rule-based runs of 1,000 steps, two cores", paper, "s", target="20 s")
+    yield Row("1,800 rule-based runs of 1,000 steps, two cores", paper, "s")
 
 
 if __name__ == "__main__":

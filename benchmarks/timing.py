@@ -14,12 +14,11 @@ class Row:
     unit: str  # "s" for seconds, "B" for bytes, or "x" for a plain ratio
     peer_name: str = ""
     peer: float | None = None
-    target: str = ""
 
     def cells(self) -> list[str]:
         beside = f"{self.peer_name}: {shown(self.peer, self.unit)}" if self.peer else ""
         ratio = shown(self.peer / self.ours, "x") if self.peer else ""
-        return [self.work, shown(self.ours, self.unit), beside, ratio, self.target]
+        return [self.work, shown(self.ours, self.unit), beside, ratio]
 
 
 def shown(value: float, unit: str) -> str:
@@ -45,6 +44,6 @@ def best_of(work: Callable[[], object], repeats: int = 3) -> float:
 
 def show(rows: Iterable[Row]) -> None:
     """Print a Markdown table, a line at a time."""
-    print("| Work | decisim | Peer | Peer ÷ decisim | Target |\n|---|---|---|---|---|")
+    print("| Work | decisim | Peer | Peer ÷ decisim |\n|---|---|---|---|")
     for row in rows:
         print(f"| {' | '.join(row.cells())} |", flush=True)

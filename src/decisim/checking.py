@@ -136,7 +136,7 @@ def _near_misses(cls: type[Model | Mechanism], hooks: tuple[str, ...]) -> Iterat
 def _run(model: Model, mechanism: MechanismLike, agent_steps: int) -> None:
     with thoroughly():
         simulation = Simulation(model, mechanism)
-        ticks = agent_steps // (simulation.population if simulation.is_world else 1)
+        ticks = agent_steps // simulation.population
         for _ in range(min(200, max(1, ticks))):
             simulation.advance(max(1, ticks // 200))
             if simulation.agent_steps >= agent_steps:  # A population may grow.

@@ -37,3 +37,20 @@ def test_functions_have_their_real_arguments_and_defaults():
             assert default.replace('"', "'") in ("", repr(real[name].default)), (
                 f"{function}: {name}"
             )
+
+
+def test_help_describes_every_parameter():
+    hooks = re.findall(r"`(\w+)\.(\w+)\(self", PAGE)
+    public = [getattr(ds, name) for name in ds.__all__]
+    public += [getattr(ds.learners, name) for name in dir(ds.learners) if name[0].isupper()]
+    public += [getattr(getattr(ds, owner), name) for owner, name in hooks if name != "__init__"]
+    for each in public:
+        if hasattr(each, "declared"):
+            names = list(each.declared())
+        elif callable(each) and each.__module__.startswith("decisim") and each is not ds.State:
+            is_error = isinstance(each, type) and issubclass(each, Exception)
+            names = [] if is_error else list(inspect.signature(each).parameters)
+        else:
+            continue
+        described = re.findall(r"^ +\**(\w+): ", inspect.getdoc(each), re.MULTILINE)
+        assert set(names) - {"self"} <= set(described), each

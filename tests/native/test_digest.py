@@ -1,5 +1,6 @@
 import pytest
 
+import decisim as ds
 from decisim.catalog.names import as_mechanism, as_model
 from decisim.native.digest import Digests
 
@@ -62,3 +63,12 @@ def test_whatever_a_model_reaches_counts(tmp_path, old, new):
 )
 def test_comments_other_code_and_the_folder_do_not_count(tmp_path, old, new):
     assert digests(tmp_path / "a") == digests(tmp_path / "b", old, new)
+
+
+def test_a_comment_does_not_stop_a_study_from_resuming(tmp_path):
+    (tmp_path / "neighbour.py").write_text("def extra():\n    return 7\n")
+    options = {"steps": 1, "out": tmp_path / "runs", "debug": True}
+    for comment in ("", "# A comment.\n"):
+        (tmp_path / "coin.py").write_text(comment + MODEL)
+        result = ds.run(f"{tmp_path}/coin.py:Coin", "random", **options)
+    assert result.reused == 1

@@ -93,6 +93,7 @@ def test_pythons_answer(text):
         ("self.height[0] - self.height[1]", "overflows NumPy's uint8"),
         ("self.height[1] * 2", "overflows NumPy's uint8"),
         ("2**62 * (action + 1)", "overflows 64 bits"),
+        ("(np.arange(3) ** -action).sum()", "no negative powers"),
         ("action << 63", "overflows 64 bits"),
         ("chance.pick(self.coins[action + 1])", "IndexError"),
     ],
@@ -114,6 +115,8 @@ def test_an_error_at_its_line(text, error):
         ('self.names["a"]', "`names` of Trial, which holds a dict"),
         ("self.grass.levels()[0, 0]", "`levels` of Layer, which is for plain Python only"),
         ('LIMITS["most"]', "LIMITS"),
+        ("(2 ** -np.arange(3)).sum()", "Make the base a float"),
+        ("np.fill_diagonal(self.gaps.reshape(1, 2), 0) or 0", "read-only"),
         ("self.gaps.fill(0)", "read-only"),
         ("np.add(self.gaps, 1, self.gaps)[0]", "readonly"),
         ("(self.gaps.sort(), 0)[1]", "read-only"),
@@ -158,6 +161,17 @@ def counting_a_flag(self, state, action, chance):
     return 0
 
 
+def through_flat(self, state, action, chance):
+    self.gaps.flat[0] = 1
+    return 0
+
+
+def into_a_list(self, state, action, chance):
+    shares = [0, 0]
+    shares[action] = 0.5
+    return shares[1]
+
+
 def catching(self, state, action, chance):
     try:
         return 1 / action
@@ -172,6 +186,8 @@ def catching(self, state, action, chance):
         (to_records, "ds.Shared"),
         (in_place, "ds.Shared"),
         (counting_a_flag, "holds True or False"),
+        (through_flat, "ds.Shared"),
+        (into_a_list, "may have a fraction"),
         (catching, "cannot catch errors"),
     ],
 )
@@ -265,3 +281,9 @@ def test_plain_python_does_not_hide_these_either(text, error):
 @pytest.mark.parametrize("seed", range(16))
 def test_a_random_program_does_what_python_does(seed):
     assert [each for each in programs.verdicts(seed) if each[0].startswith("WRONG")] == []
+
+
+def test_true_is_a_reward_of_one():
+    simulation = ds.Simulation(type("Trial", (Base,), {"step": formula("action < 2")}), "greedy")
+    simulation.advance(3)
+    assert simulation.episode_totals()[0] == 3

@@ -123,7 +123,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
                 self.drop_default_limit()
         if self.np_random is not self._stream:
             self._stream = self.np_random
-            self._agent.chance.counter = int(self._stream.integers(2**63))
+            self._agent.chance.counter = np.uint64(self._stream.integers(2**63))
         self._steps_left = self._limit
         return self._observation(self._explained(self._agent.begin)), self._info()
 

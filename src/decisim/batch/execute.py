@@ -5,7 +5,7 @@ import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,8 +124,7 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
         every * max(1, job.steps // every // _OWN_MEASURES) if _own_measures(simulation) else None
     )
     measured = {step: _own_measures(simulation) for step in _stops(record, simulation, seldom)}
-    model, names = simulation.model, simulation.composition.names()
-    assert isinstance(model, World)
+    model, names = cast(World, simulation.model), simulation.composition.names()
     series = simulation.history.series()
     metrics = model.metrics(series)
     for index, group in enumerate(names if len(names) > 1 else ()):

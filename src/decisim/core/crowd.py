@@ -9,6 +9,9 @@ class Crowd(Compiled):
     """Rows 0 to `count` − 1 are alive. An agent's row changes as others die; its `id` never does.
 
     `slot` numbers an agent within its group for as long as it lives, and is then used again.
+
+    Args:
+        state_words: How many fields a state has.
     """
 
     _state_keys = {"count": "count", "states": "states", "actions": "actions", "agents": "agents"}

@@ -148,7 +148,11 @@ class Layer(SharedState):
         return Overlay(self, scope)
 
     def continue_from(self, before: "Layer") -> None:
-        """Keep the levels that `before` has reached, under this layer's capacity and regrowth."""
+        """Keep the levels that `before` has reached, under this layer's capacity and regrowth.
+
+        Args:
+            before: The layer that this one replaces.
+        """
         if not np.array_equal(np.isnan(self.capacities()), np.isnan(before.capacities())):
             raise InputError("A shift cannot change the size of a map or its impassable cells.")
         levels = np.minimum(before.levels(), self.capacities()).ravel()

@@ -231,22 +231,26 @@ class Model(Settings, SharedState, interface=True):
 
     @virtual
     def begin(self, state: State, chance: Chance) -> None:
+        """`start`, on a zeroed state."""
         for word in range(self.state_words):
             raw_fields(state)[word] = 0
         self.start(state, chance)
 
     @virtual
     def allows(self, state: State, action: float) -> bool:
+        """Whether the action exists and is `legal`."""
         if not (self.lowest <= action <= self.highest and self.as_action(action) == action):
             return False
         return bool(self.legal(state, self.as_action(action)))
 
     @virtual
     def transition(self, state: State, action: float, chance: Chance) -> complex:
+        """`step`, with its outcome checked."""
         return checked(self.step(state, self.as_action(action), chance))
 
     @virtual
     def percept(self, state: State) -> int:
+        """`observe`, with its range checked."""
         observation = self.observe(state)
         if not 0 <= observation < self.observations:
             raise ValueError("`observe` gave a number outside 0 to self.observations - 1")
@@ -254,10 +258,12 @@ class Model(Settings, SharedState, interface=True):
 
     @optional("appeal")
     def appraise(self, state: State, action: float) -> float:
+        """`appeal`, or 0 if the model has none."""
         return float(self.appeal(state, self.as_action(action)))
 
     @unchecked
     def is_valid(self, state: State) -> bool:
+        """Whether every field is within its range."""
         slack = 0  # Its sign bit is set once any word passes a limit.
         for word in range(self.state_words):
             limits = self.ranges[word]
@@ -321,6 +327,7 @@ class Model(Settings, SharedState, interface=True):
 
     @optional("aggregate")
     def settle(self, crowd: Crowd, chance: Chance) -> None:
+        """`aggregate`, on the actions of the living."""
         self.aggregate(crowd.actions[: crowd.count], chance)
 
     @virtual
@@ -339,6 +346,7 @@ class Model(Settings, SharedState, interface=True):
 
     @optional("bear")
     def deliver(self, parent: State, child: State, chance: Chance) -> None:
+        """`bear`, if the model has it."""
         self.bear(parent, child, chance)
 
     # From settings to a runnable model.
@@ -498,6 +506,7 @@ class Model(Settings, SharedState, interface=True):
 
 def checked(outcome: Outcome) -> complex:
     """`outcome` as a complex number, unless its reward is NaN or infinite."""
+    outcome = as_outcome(outcome)
     if not math.isfinite(outcome.real):
         raise ValueError("`step` returned a reward that is NaN or infinite")
-    return as_outcome(outcome)
+    return outcome

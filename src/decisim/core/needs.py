@@ -47,4 +47,10 @@ PLACES = Need(
     "agents on a map, with state fields `row` and `column`",
     lambda model: bool(model.layers()) and {"row", "column"} <= set(model.space.integers),
 )
+
+
+def is_world_on_map(model: Model) -> bool:
+    return not EPISODES.met_by(model) and PLACES.met_by(model)
+
+
 APPEAL = member("appeal", "a model that says how appealing each action is")

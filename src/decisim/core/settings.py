@@ -77,6 +77,8 @@ class Settings:
         cls._defaults = defaults
         cls._hidden = {name: getattr(cls, name) for name in defaults if hasattr(cls, name)}
         cls.name = vars(cls).get("name", cls.__name__)
+        if cls.__doc__ and defaults:  # for `help`
+            cls.__doc__ = _with_settings(cls.__doc__, defaults)
 
     def __init__(self, **values: Any) -> None:
         for name in self._defaults:  # Defaults leave the class as it is defined.
@@ -179,6 +181,14 @@ class Settings:
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value!r}" for name, value in self.given().items())
         return f"{type(self).__name__}({shown})"
+
+
+def _with_settings(text: str, defaults: Mapping[str, FieldInfo]) -> str:
+    lines = [
+        f"    {field.alias or name}: {field.description or 'A setting'} (default {field.default!r})"
+        for name, field in defaults.items()
+    ]
+    return "\n".join([inspect.cleandoc(text).partition("\n\nArgs:")[0], "", "Args:", *lines])
 
 
 def loader_of(item: Any) -> object:

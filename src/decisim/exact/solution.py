@@ -32,12 +32,17 @@ class Solution:
     """A model's optimum, or a market's equilibrium. Arrays follow the order of `table()`.
 
     With a horizon, `values` and `policy` are those of the first step.
+
+    Args:
+        model: The model that was solved.
+        metrics: The numbers that sum the solution up.
+        found: The optimal policy and its values, if there is one.
+        extra: Columns by state that a model adds to the table, or puts in place of the usual ones.
     """
 
     model: Model
     metrics: Mapping[str, Any]
     found: Optimum | None = None
-    # Columns by state that a model adds to the table, or puts in place of the usual ones.
     extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     @property
@@ -74,11 +79,19 @@ class Solution:
         return self.optimum.tables.by_state(self.optimum.pair_values(), -np.inf)
 
     def evaluate(self, policy: ArrayLike) -> float:
-        """The exact value from the start of probabilities (states, actions), or of actions."""
+        """The exact value of a policy from the start.
+
+        Args:
+            policy: Probabilities by state and action, or the number of one action for each state.
+        """
         return self.optimum.from_start(self.optimum.evaluate(policy))
 
     def stationary(self, policy: ArrayLike | None = None) -> Floats:
-        """The long-run share of each state under a policy; by default the optimal one."""
+        """The long-run share of each state under a policy; by default the optimal one.
+
+        Args:
+            policy: Probabilities by state and action, or the number of one action for each state.
+        """
         tables = self.optimum.tables
         if policy is not None:
             return Chain.of_weights(tables, pair_weights(tables, policy)).stationary()
@@ -94,6 +107,7 @@ class Solution:
         return state_columns(self.model) | {"action": actions, "value": self.values, **self.extra}
 
     def table(self) -> "pl.DataFrame":
+        """`columns`, as a Polars table."""
         import polars as pl
 
         return pl.DataFrame(self.columns())

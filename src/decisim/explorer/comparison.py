@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from decisim.errors import InputError, RunError
 from decisim.explorer.labels import value_text
@@ -12,7 +12,14 @@ from decisim.explorer.run import Run
 from decisim.explorer.scenario import Scenario
 from decisim.simulation.simulation import Stopped
 
-MAX_WORLD_STEPS = 1_000_000  # A world keeps its whole history.
+
+class Pace(NamedTuple):
+    steps_a_second: int  # at first
+    most_steps: int
+
+
+# A world keeps its whole history.
+_IN_A_WORLD, _IN_EPISODES = Pace(30, 1_000_000), Pace(300, 10**12)
 _ADVANCE_SECONDS, _BATCH_SECONDS, _SLOW_SECONDS = 0.15, 0.03, 0.4
 
 
@@ -27,7 +34,7 @@ class Comparison:
             scenario.check_shifts()
         except InputError as error:
             raise InputError(f"One of the changes mid-run would then fail. {error}") from None
-        self.is_world = self.runs[0].simulation.is_world
+        self.pace = _IN_A_WORLD if self.runs[0].simulation.is_world else _IN_EPISODES
         self._unshifted = self.runs  # as they reached this step
         self._step_seconds = math.inf
         self._failure: str | None = None
@@ -57,10 +64,10 @@ class Comparison:
     def advance(self, steps: int) -> bool:
         """Make at least one step, and up to `steps` if they are quick. False if it was stopped."""
         self._refuse_after_failure()
-        if self.is_world and self.step >= MAX_WORLD_STEPS:
+        if self.step >= self.pace.most_steps:
             raise RunError(f"The explorer stops at {self.step:,} steps. Run a study to go further.")
         later = [step for step in self.scenario.shifts if step > self.step]
-        until = min([self.step + steps, *later, *[MAX_WORLD_STEPS] * self.is_world])
+        until = min([self.step + steps, *later, self.pace.most_steps])
         if self.can_stop:
             saved = [run.copy() for run in self.runs]  # A stop leaves a run in mid-step.
             try:

@@ -13,7 +13,6 @@ from decisim.catalog.matching import refusal
 from decisim.catalog.names import as_model
 from decisim.core import needs
 from decisim.core.model import Model
-from decisim.core.world import World
 from decisim.errors import InputError
 
 FEWEST, MOST = 2, 4  # mechanisms side by side
@@ -70,8 +69,8 @@ def one_of(choices: Sequence[str], value: Any) -> str:
 def _offer(name: str, model: Model, given: Sequence[str]) -> Offer:
     prepared = model.prepare()
     suitable = [each for each in builtin.MECHANISMS if not refusal(each, prepared)]
-    is_world, has_map = isinstance(model, World), needs.PLACES.met_by(prepared)
-    preferred = (_ON_MAPS if has_map else _IN_MARKETS) if is_world else _ALONE
+    in_a_world = _ON_MAPS if needs.is_world_on_map(prepared) else _IN_MARKETS
+    preferred = _ALONE if needs.EPISODES.met_by(prepared) else in_a_world
     spare = [each for each in (*preferred, *suitable) if each in suitable and each not in given]
     count = max(FEWEST, len(given)) if given else 3
     opening = [*given, *dict.fromkeys(spare)][:count]

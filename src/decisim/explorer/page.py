@@ -19,7 +19,6 @@ from decisim.explorer.worker import Finish
 
 # Steps a second. One agent needs many more to learn than a world does to change.
 _SPEEDS = {f"{n:,} steps a second": n for n in (2, 10, 30, 100, 300, 1000, 10_000, 100_000)}
-_WORLD_SPEED, _SINGLE_AGENT_SPEED = "30 steps a second", "300 steps a second"
 _TICK_MILLISECONDS = 10
 _FRAME_SECONDS = 1 / 40  # the shortest
 _CATCH_UP_SECONDS = 0.5
@@ -41,7 +40,7 @@ class Page:
         self._stage = Stage(session.redraw, lambda: session.restart(Scenario.without_shifts))
         self._play = Button(label="Play", button_type="primary", width=80, name="play")
         self._export = Button(label="Export study", name="export")
-        self._speed = Select(options=list(_SPEEDS), value=_WORLD_SPEED, name="speed")
+        self._speed = Select(options=list(_SPEEDS), value="30 steps a second", name="speed")
         step, reset = (Button(label=label, name=label.lower()) for label in ("Step", "Reset"))
         self._clock = text_div("clock", {"font-size": "15px", "white-space": "nowrap"})
         self._status = text_div("status", {"color": "#595959"})
@@ -50,7 +49,7 @@ class Page:
         self._last_frame = self._steps_due = 0.0
         # What the last frame showed. Unlike the session's, these are never in mid-change.
         self._shown: tuple[Scenario, int] | None = None
-        self._was_world = True
+        self._usual_speed = 30
 
         self._play.on_click(lambda: self._pause() if self._ticker else self._start_playing())
         step.on_click(self._on_step)
@@ -74,10 +73,9 @@ class Page:
         def draw() -> None:
             for model, values in updates:
                 model.update(**values)
-            if comparison.is_world != self._was_world:
-                self._speed.value = _WORLD_SPEED if comparison.is_world else _SINGLE_AGENT_SPEED
+            if (speed := comparison.pace.steps_a_second) != self._usual_speed:
+                self._speed.value, self._usual_speed = f"{speed:,} steps a second", speed
             self._shown = comparison.scenario, comparison.step
-            self._was_world = comparison.is_world
             self._clock.text = f"Step {comparison.step:,}"
 
         return draw

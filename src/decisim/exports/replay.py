@@ -7,7 +7,6 @@ from decisim.batch.job import Job
 from decisim.catalog.composition import Composition
 from decisim.core import needs
 from decisim.core.model import Model
-from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import run_seed
@@ -19,7 +18,7 @@ def checked_job(
     model: Model, composition: Composition, steps: int, seed: int, shifts: Shifts | None
 ) -> Job:
     job = Job(model, composition, steps, 0, run_seed(seed, 0), shifts or {})
-    if not (isinstance(model, World) and needs.PLACES.met_by(model.prepare(job.seed))):
+    if not needs.is_world_on_map(model.prepare(job.seed)):
         raise InputError(f"{model.name} has no map. This needs a world of {needs.PLACES.what}.")
     job.check()
     return job

@@ -33,7 +33,18 @@ if _printable("┌") != "┌":  # Polars frames its tables with these, so printi
 
 
 class Result(Dataset):
-    """The tables of a set of runs, with their statistics, figures and report."""
+    """The tables of a set of runs, with their statistics, figures and report.
+
+    Args:
+        runs: One row for each run, with its seed and its metrics.
+        series: One row for each run and recorded step.
+        agents: One row for each agent and recorded step.
+        maps: One row for each cell and recorded step.
+        policies: The final policies of a single-agent model.
+        keys: `mechanism`, and the varied parameters.
+        settings: The settings, seeds and versions that all runs share.
+        folder: Where the tables are stored, if anywhere.
+    """
 
     def answer(self) -> str:
         """Which mechanism did best on the model's headline metric, by how much and how surely."""

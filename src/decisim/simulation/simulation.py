@@ -84,7 +84,8 @@ class Simulation:
         self.model, self.is_world = model, isinstance(model, World)
         self.stop = np.zeros(1, dtype=np.int64) if stop is None else stop
         lanes, explain, count_visits = self._options
-        lanes = lanes if self.is_world and not (explain or model.binding.interpreted) else 1
+        loop, lanes = (WorldLoop, lanes) if self.is_world else (EpisodeLoop, 1)
+        lanes = 1 if explain or model.binding.interpreted else lanes
         mechanisms = [group.mechanism.suited_to(model) for group in self.composition.groups]
         counts = self.composition.counts(model, mechanisms)
         self._groups = [
@@ -92,7 +93,6 @@ class Simulation:
             for index, (mechanism, count) in enumerate(zip(mechanisms, counts, strict=True))
         ]
         recorder = Recorder(model, self._groups, count_visits)
-        loop = WorldLoop if self.is_world else EpisodeLoop
         self._loop = loop(model, self._groups, recorder, model._seed, self.stop).pack(model.binding)
         self.history = History(model, self.composition.names(), self._groups)
         self._loop.reserve(counts, 1)

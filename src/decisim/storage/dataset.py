@@ -21,18 +21,7 @@ class Table(Protocol):
 
 
 class Dataset:
-    """Polars tables that all start with the columns in `keys`, and then `run`.
-
-    Args:
-        runs: One row for each run, with its seed and its metrics.
-        series: One row for each run and recorded step.
-        agents: One row for each agent and recorded step.
-        maps: One row for each cell and recorded step.
-        policies: The final policies of a single-agent model.
-        keys: `mechanism`, and the varied parameters.
-        settings: The settings, seeds and versions that all runs share.
-        folder: Where the tables are stored, if anywhere.
-    """
+    """Polars tables that all start with the columns in `keys`, and then `run`. See `Result`."""
 
     def __init__(
         self,

@@ -23,7 +23,6 @@ from bokeh.plotting import figure
 
 from decisim.core import needs
 from decisim.core.model import Model
-from decisim.core.world import World
 from decisim.explorer.charts import Updates, data, hover, source
 from decisim.explorer.labels import shortened
 from decisim.explorer.panels.base import Panels
@@ -53,7 +52,7 @@ class GridPanels(Panels):
 
     @staticmethod
     def suits(model: Model) -> bool:
-        return isinstance(model, World) and needs.PLACES.met_by(model)
+        return needs.is_world_on_map(model)
 
     @staticmethod
     def options(simulation: Simulation) -> list[str]:

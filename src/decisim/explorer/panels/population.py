@@ -67,7 +67,7 @@ class MarketPanels(PopulationPanels):
 
     @staticmethod
     def suits(model: Model) -> bool:
-        return isinstance(model, World) and "price" in model.indicators
+        return "price" in getattr(model, "indicators", ())
 
     def build(self, runs: Sequence[Run]) -> list[list[UIElement]]:
         plots = super().build(runs)

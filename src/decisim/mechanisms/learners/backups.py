@@ -7,7 +7,13 @@ from decisim.native import Compiled
 
 
 class SampledBackup(Compiled):
-    """Moves the value towards the mean reward plus the value of one drawn successor."""
+    """Moves the value towards the mean reward plus the value of one drawn successor.
+
+    Args:
+        values: The learner's action values.
+        memory: The learner's memory.
+        learning_rate: The share of the way that it moves.
+    """
 
     def __init__(self, values: Any, memory: Any, learning_rate: float) -> None:
         self.values, self.memory, self.learning_rate = values, memory, learning_rate
@@ -25,7 +31,12 @@ class SampledBackup(Compiled):
 
 
 class ExpectedBackup(Compiled):
-    """Sets the value to the mean reward plus the mean value of all successors."""
+    """Sets the value to the mean reward plus the mean value of all successors.
+
+    Args:
+        values: The learner's action values.
+        memory: The learner's memory.
+    """
 
     def __init__(self, values: Any, memory: Any) -> None:
         self.values, self.memory = values, memory

@@ -20,6 +20,10 @@ class Counts(Compiled):
 
     `owner` numbers the memories: one for all, one a channel or one an agent. The successor
     `observations` is the end of an episode.
+
+    Args:
+        observations: How many observations the model has.
+        actions: How many actions it has.
     """
 
     _state_keys = {
@@ -217,6 +221,10 @@ class DrawnCounts(Counts):
     """`Counts` for a planner that draws far more often than it adds: a draw takes constant time.
 
     Each pair has Walker's alias table: a column for each successor, which it shares with one other.
+
+    Args:
+        observations: How many observations the model has.
+        actions: How many actions it has.
     """
 
     _state_keys = {"aliases": "columns"}

@@ -11,7 +11,12 @@ from decisim.native import Compiled
 
 
 class EpsilonGreedy(Compiled):
-    """A random legal action with probability `exploration`, else the best. Ties go by lot."""
+    """A random legal action with probability `exploration`, else one of the best.
+
+    Args:
+        values: The learner's action values.
+        exploration: The probability of a random action.
+    """
 
     def __init__(self, values: Any, exploration: float) -> None:
         self.values, self.legal, self.exploration = values, values.legal, exploration
@@ -38,6 +43,11 @@ class Optimistic(EpsilonGreedy):
     """Judges each action as if it had also been tried `optimism` times with the best result.
 
     The best result is the highest value in the agent's table, so no reward scale is assumed.
+
+    Args:
+        sweeper: The planner that knows that highest value.
+        exploration: The probability of a random action.
+        optimism: How many such tries it imagines.
     """
 
     def __init__(self, sweeper: Any, exploration: float, optimism: float) -> None:
@@ -51,12 +61,17 @@ class Optimistic(EpsilonGreedy):
         visits = self.memory.visits(agent.memory, seen, action)
         if visits == 0:
             return math.inf
-        shortfall = max(self.sweeper.hope(agent.table) - value, 0.0)
+        shortfall = max(self.sweeper.best_value(agent.table) - value, 0.0)
         return float(value + shortfall * self.optimism / (visits + self.optimism))
 
 
 class Softmax(Compiled):
-    """Each legal action with odds exp(value / `temperature`)."""
+    """Each legal action with odds exp(value / `temperature`).
+
+    Args:
+        values: The learner's action values.
+        temperature: The higher it is, the more even are the odds.
+    """
 
     def __init__(self, values: Any, temperature: float) -> None:
         self.values, self.legal, self.temperature = values, values.legal, temperature

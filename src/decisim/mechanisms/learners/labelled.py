@@ -20,11 +20,17 @@ _MAX_ODDS = 100_000_000
 
 @dataclass(frozen=True)
 class Labelled:
-    """A snapshot. `xarray.DataArray(x.values, x.coords)` converts it."""
+    """A snapshot. `xarray.DataArray(x.values, x.coords)` converts it.
+
+    Args:
+        name: What the values are.
+        values: The array.
+        coords: Each axis in order, with its labels.
+    """
 
     name: str
     values: NDArray[np.float64]
-    coords: Mapping[str, Sequence[Any]]  # each axis in order, with its labels
+    coords: Mapping[str, Sequence[Any]]
 
     def sel(self, **labels: Any) -> "Labelled | float":
         """Pick by label, as in `q.sel(wage=40, action="accept")`."""

@@ -16,7 +16,7 @@ from decisim.errors import InputError, RunError
 from decisim.mechanisms.learners.exploration import EpsilonGreedy, Softmax
 from decisim.mechanisms.learners.features import polynomials
 from decisim.mechanisms.learners.labelled import Labelled, by_pair
-from decisim.mechanisms.learners.legal import Atlas, LegalActions
+from decisim.mechanisms.learners.legal import LegalActions, StateTable
 from decisim.mechanisms.learners.memory_limit import memory_problem
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
 from decisim.native import State, python_only, records, resized
@@ -202,7 +202,7 @@ class Learner(Mechanism):
         self.in_world, self.end, self.now = isinstance(model, World), model.observations, 0
         self.agents = agent_records(0)
         self._model = model
-        self._atlas: Atlas | None = None
+        self._states: StateTable | None = None
         if self.patience is None:
             self.patience = self.usual_patience(model)
         self.legal = LegalActions(model)
@@ -300,18 +300,18 @@ class Learner(Mechanism):
     @python_only
     def policy_of(self, model: Model, agents: NDArray[Any]) -> NDArray[np.float64]:
         """The share of these agents that would take each action in each state."""
-        if self._atlas is None or self.in_world:
-            self._atlas = Atlas(model, np.column_stack(list(model.space.columns().values())))
+        if self._states is None or self.in_world:
+            self._states = StateTable(model, np.column_stack(list(model.space.columns().values())))
         if (agents["table"] == agents[0].table).all():
-            return self._greedy(agents[0], self._atlas)
+            return self._greedy(agents[0], self._states)
         _, firsts, users = np.unique(agents["table"], return_index=True, return_counts=True)
         shares = zip(agents[firsts], users / len(agents), strict=True)
-        return np.asarray(sum(share * self._greedy(agent, self._atlas) for agent, share in shares))
+        return np.asarray(sum(share * self._greedy(agent, self._states) for agent, share in shares))
 
     @python_only
-    def _greedy(self, agent: Any, atlas: Atlas) -> NDArray[np.float64]:
-        scores = np.where(atlas.legal, self.preferences(agent)[atlas.seen], -np.inf)
-        tied = atlas.legal & (scores == scores.max(axis=1, keepdims=True))
+    def _greedy(self, agent: Any, states: StateTable) -> NDArray[np.float64]:
+        scores = np.where(states.legal, self.preferences(agent)[states.seen], -np.inf)
+        tied = states.legal & (scores == scores.max(axis=1, keepdims=True))
         return np.asarray(tied / np.maximum(tied.sum(axis=1, keepdims=True), 1))
 
     @python_only
@@ -348,7 +348,7 @@ class Learner(Mechanism):
         if missing := [name for name in space.fields if name not in state]:
             raise InputError(f"Give every field of the state. Missing: {', '.join(missing)}.")
         words = space.with_fields(np.zeros(len(space.fields), dtype=np.int64), state)
-        odds = self._greedy(self.member(agent), Atlas(self._model, words[None]))[0]
+        odds = self._greedy(self.member(agent), StateTable(self._model, words[None]))[0]
         if not odds.any():
             raise InputError(f"No action is legal in the state {state}.")
         return self._model.labels()[int(odds.argmax())]

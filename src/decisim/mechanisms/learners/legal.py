@@ -9,7 +9,11 @@ from decisim.native import Compiled, State, explained, kernel, outlined, state_a
 
 
 class LegalActions(Compiled):
-    """The actions that were legal when each observation was last made."""
+    """The actions that were legal when each observation was last made.
+
+    Args:
+        model: The running model.
+    """
 
     _state_keys = {"actions": "lists", "counts": "counts", "varies": "varies"}
 
@@ -41,7 +45,7 @@ class LegalActions(Compiled):
         return self.action(seen, chance.integer(0, self.count(seen) - 1))
 
 
-class Atlas(Compiled):
+class StateTable(Compiled):
     """What is observed and what is legal in each state. For reading off a policy, not learning."""
 
     def __init__(self, model: Model, states: np.ndarray) -> None:

@@ -17,6 +17,13 @@ class PheromoneMemory(Compiled):
     """Two `Counts`, pooled with the weight `trust` on the pheromone and the rest on the belief.
 
     A pair that only one of the two knows is read from that one, whatever the weights.
+
+    Args:
+        observations: How many observations the model has.
+        actions: How many actions it has.
+        trust: The weight of the pheromone.
+        evaporation: The share of a belief that news displaces.
+        geometric: Whether successors are pooled by a geometric mean, and not an arithmetic one.
     """
 
     _state_keys = {"pheromone": "pheromone", "belief": "belief", "paid": "paid"}

@@ -34,7 +34,7 @@ class Sweeper(Compiled):
         fresh.rank, fresh.credit, fresh.seeking = 0, 0, False
         fresh.hope = fresh.highest = -math.inf
 
-    def hope(self, table: int) -> float:
+    def best_value(self, table: int) -> float:
         return float(self.rounds[np.uint64(table)].hope)
 
     @outlined

@@ -18,7 +18,12 @@ _PRIOR_VARIANCE = 1e6  # so wide that the first observations decide the weights
 
 
 class ValueTable(Compiled):
-    """One value for each observation and action."""
+    """One value for each observation and action.
+
+    Args:
+        legal: The learner's `legal`.
+        initial: What every value starts at.
+    """
 
     _state_keys = {"table": "entries", "maxima": "maxima"}
 
@@ -86,6 +91,11 @@ class LeastSquaresValues(Compiled):
 
     The weights follow recursive least squares, in which a target counts for the share
     `forgetting` less with each later one, because early targets rest on poor values.
+
+    Args:
+        legal: The learner's `legal`.
+        features: A matrix with a row for each observation.
+        forgetting: How fast old targets lose their weight.
     """
 
     _state_keys = {"weights": "weights", "covariances": "covariances"}

@@ -15,7 +15,14 @@ from decisim.native.state import State
 from decisim.native.struct_type import StructType, mark_assigned
 from decisim.native.users.arithmetic import WHOLE_OPERATORS, Arithmetic, numpy_integer
 from decisim.native.users.refusals import is_update_in_place
-from decisim.native.users.rewrites import definition, operation, operator_of, real_base, widened
+from decisim.native.users.rewrites import (
+    NO_NEGATIVE_POWERS,
+    definition,
+    operation,
+    operator_of,
+    real_base,
+    widened,
+)
 from decisim.native.users.rounding import emit_inexact
 from decisim.native.users.scalars import (
     ScalarTypes,
@@ -184,8 +191,7 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         emit.check_result(power, [base, exponent], "**")
         if cls:
             is_negative = self.builder.fcmp_ordered("<", exponent, exponent.type(0))
-            problem = "NumPy's whole numbers have no negative powers. Make the base a float"
-            emit.raise_if(is_negative, ValueError, problem)
+            emit.raise_if(is_negative, ValueError, NO_NEGATIVE_POWERS)
             emit.check_whole(power, cls)
         source = definition(self.func_ir, expression.lhs)
         typemap = self.fndesc.typemap

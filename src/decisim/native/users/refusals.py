@@ -29,6 +29,7 @@ _FRACTION = (
     "{} holds whole numbers, and this value may have a fraction. Use int(), round() or "
     "chance.round(), or declare it as a real number."
 )
+_IN_PLACE = (np.fill_diagonal, np.put, np.putmask, np.place, np.copyto, np.put_along_axis)
 
 
 def is_update_in_place(func_ir: Any, assignment: Any) -> bool:
@@ -83,7 +84,9 @@ class Refusals:
         holder = self._type(source.value) if operation(source) == "getattr" else None
         if isinstance(target, ReadOnlyRecord) or isinstance(holder, ReadOnlyRecord):
             return f"{faults.READ_ONLY}."
-        if isinstance(target, ListType) and isinstance(value, kinds.Number):
+        if isinstance(target, kinds.NumpyFlatType) and not target.array_type.mutable:
+            return f"{faults.READ_ONLY}."
+        if isinstance(target, ListType | kinds.List) and isinstance(value, kinds.Number):
             fits = isinstance(target.dtype, kinds.Float) or type(target.dtype) is type(value)
             return None if fits else _FRACTION.format("this list")
         if not (isinstance(target, StructType) and isinstance(assignment, ir.SetAttr)):
@@ -118,6 +121,11 @@ class Refusals:
             )
             if not with_array:
                 return _LIST
+        is_whole_power = operator_of(value) is operator.pow and all(
+            isinstance(each, kinds.Integer) for each in items
+        )
+        if is_whole_power and isinstance(sides[1], kinds.Array) and items[1].signed:
+            return "these powers of whole numbers may be fractions. Make the base a float."
         if operator_of(value) in (operator.add, operator.sub) and sides == [kinds.boolean] * 2:
             return self._logic(value)
         return None
@@ -143,6 +151,12 @@ class Refusals:
         callee = callee_of(self._typemap, call)
         if callee is bool and any(isinstance(each, ListType) for each in arguments):
             return _LIST
+        if (
+            callee in _IN_PLACE
+            and isinstance(arguments[0], kinds.Array)
+            and not arguments[0].mutable
+        ):
+            return f"{faults.READ_ONLY}."
         frozen = getattr(getattr(self._type(call.func), "dispatcher", None), "frozen", None)
         if "must_use" in getattr(frozen, "marks", ()) and result.name not in self._read:
             return "this has no effect unless you `return` it."

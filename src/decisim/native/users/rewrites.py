@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 from decisim.native import faults
 
+NO_NEGATIVE_POWERS = "NumPy's whole numbers have no negative powers. Make the base a float"
 _WHOLE = kinds.Integer | kinds.Boolean
 
 
@@ -100,7 +101,15 @@ def widened(_context: Any, value: Any) -> Any:
 def real_base(_context: Any, base: Any, exponent: Any) -> Any:
     may_be_negative = isinstance(exponent, kinds.Integer) and exponent.signed
     real = isinstance(base, _WHOLE) and may_be_negative
-    return _conversion(kinds.float64 if real else base, base, exponent)
+    signature, convert = _conversion(kinds.float64 if real else base, base, exponent)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if may_be_negative and isinstance(base, kinds.Array) and isinstance(base.dtype, _WHOLE):
+            with cgutils.if_unlikely(builder, cgutils.is_neg_int(builder, values[1])):
+                context.call_conv.return_user_exc(builder, ValueError, (NO_NEGATIVE_POWERS,))
+        return convert(context, builder, signature, values)
+
+    return signature, emit
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
