@@ -57,15 +57,27 @@ class Grammar:
         self.wholes, self.reals, self.helpers = [], [], False
 
     def pick(self, *forms):
-        """Each form is a text in which {i}, {x}, {b} and {k} stand for smaller expressions."""
+        """Each form is a text in which {i}, {x}, {b}, {k} and {e} stand for smaller expressions."""
         return self.rng.choice(forms)
 
     def fill(self, form, depth):
-        makers = {"i": self.whole, "x": self.real, "b": self.truth, "k": self.index}
+        makers = {
+            "i": self.whole,
+            "x": self.real,
+            "b": self.truth,
+            "k": self.index,
+            "e": self.exponent,
+        }
         for key, make in makers.items():
             while f"{{{key}}}" in form:
                 form = form.replace(f"{{{key}}}", make(depth - 1), 1)
         return form
+
+    def exponent(self, depth):
+        """Small, since plain Python would work out a huge power in full."""
+        return self.fill(
+            self.pick("0", "2", "(-1)", "action", "(action - 2)", "state.j", "({i} % 70)"), depth
+        )
 
     def index(self, depth):
         if self.rng.random() < 0.04:
@@ -86,7 +98,7 @@ class Grammar:
             *[f"({{i}} {operation} {{i}})"] * 8,
             *[f"self.{self.pick(*WHOLE_TYPES)}[{{k}}]"] * 3,
             *("(-{i})", "(~{i})", "abs({i})", "min({i}, {i})", "max({i}, {i}, {i})", "({i} ** 2)"),
-            *("({i} << {k})", "({i} >> {k})", "int({x})", "round({x})", "int({i})", "({i} + {b})"),
+            *("({i} << {e})", "({i} >> {e})", "int({x})", "round({x})", "int({i})", "({i} + {b})"),
             *("math.floor({x})", "math.ceil({x})", "({i} if {b} else {i})", "divmod({i}, {i})[1]"),
             *("STEPS[{k}]", "COUNTS[{k}]", "TABLE[{k}]", "self.counts[{k}]", "self.stock[{k}]"),
             *("self.shops[{k}].sold", "self.stalls[{k}].sold", "self.bytes[{k}]", "len(COUNTS)"),
@@ -108,7 +120,7 @@ class Grammar:
             *[f"({{x}} {self.pick(*'+-*/')} {{i}})"] * 3,
             *[f"math.{function}({{x}})"] * 2,
             *("({i} / {i})", "(-{x})", "abs({x})", "min({x}, {x})", "max({x}, {i})", "float({i})"),
-            *("({x} ** {x})", "({x} ** {k})", "({i} ** ({k}))", "(2 ** -{k})", "pow({i}, {k})"),
+            *("({x} ** {x})", "({x} ** {e})", "({i} ** {e})", "(2 ** -{e})", "pow({i}, {e})"),
             *(
                 "round({x}, {k})",
                 "({x} if {b} else {i})",
@@ -121,7 +133,7 @@ class Grammar:
             *("chance.uniform(-1, 1)", "np.exp(min({x}, 3.0))", "math.pow({x}, {x})"),
             *["self.tax({x})", "self.share", "self.scale({x}, by={x})"] * self.helpers,
         )
-        return self.fill(form.replace("** {k}", "** ({k})").replace("-{k}", "-({k})"), depth)
+        return self.fill(form, depth)
 
     def truth(self, depth):
         sign = self.pick("<", "<=", "==", "!=", ">", ">=")
