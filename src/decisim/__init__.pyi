@@ -15,8 +15,8 @@ from .core.mechanism import Mechanism as Mechanism
 from .core.mechanism import Rule as Rule
 from .core.mechanism import Task as Task
 from .core.model import Model as Model
-from .core.model import Outcome as Outcome
-from .core.model import finish as finish
+from .core.outcome import Outcome as Outcome
+from .core.outcome import finish as finish
 from .core.presentation import Presentation as Presentation
 from .core.settings import setting as setting
 from .core.spaces import Integer as Integer

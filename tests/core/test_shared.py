@@ -122,6 +122,7 @@ class Ledger:
 def changing(change):
     class Interpreted(ds.World):
         interpreted = True
+        on_the_class = {"a": 0}
 
         def setup(self):
             self.state, self.actions = {"x": ds.Integer(0, 0)}, 2
@@ -145,6 +146,7 @@ def changing(change):
         "self.ledger.sold += 1",
         "self._tally[action] += 1",
         "self.last = action",
+        "self.on_the_class['a'] += 1",
     ],
 )
 def test_all_else_is_read_only_in_plain_python_too(change):

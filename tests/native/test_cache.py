@@ -88,7 +88,7 @@ def test_a_new_process_reuses_code_until_a_helper_changes(tmp_path):
 def test_an_upgrade_of_a_helper_in_the_package_is_seen(tmp_path):
     package = shutil.copytree(Path(ds.__file__).parent, tmp_path / "decisim")
     assert in_new_process(tmp_path, "mccall")[0] == 0
-    source = package / "core" / "model.py"
+    source = package / "core" / "outcome.py"
     source.write_text(
         source.read_text().replace("complex(reward, 1.0)", "complex(reward + 7, 1.0)")
     )

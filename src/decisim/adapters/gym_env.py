@@ -13,7 +13,8 @@ from decisim.adapters.extra import gym_extra
 from decisim.adapters.registration import spec_options
 from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.core.chance import Chance
-from decisim.core.model import Fate, Model
+from decisim.core.model import Model
+from decisim.core.outcome import Fate
 from decisim.core.shared import has_shared_arrays
 from decisim.core.snapshot import snapshot
 from decisim.core.world import World

@@ -22,6 +22,7 @@ from decisim.batch.progress import Progress, shown
 from decisim.batch.provenance import Identity, settings_of
 from decisim.batch.threads import Executor, execute_all, execute_here, worker_count
 from decisim.errors import InputError, RunError
+from decisim.native.origin import is_ours
 from decisim.results.result import Result, load
 from decisim.simulation.streams import run_seed
 from decisim.storage import tables
@@ -125,6 +126,8 @@ class Plan:
         workers = worker_count(jobs)
         if self.cells[0].debug:
             return execute_here
+        if self.cells[0].model.interpreted and not is_ours(type(self.cells[0].model)):
+            workers = 1  # Plain Python reads globals as it runs, and another `setup` may fill them.
         # Cores that no planning run would occupy help the others with their ticks.
         planning = sum(
             any(m.mechanism.splits for m in cell.composition.groups) for cell in self.cells

@@ -1,12 +1,10 @@
 """`Model`: one agent's decision problem."""
 
 import contextlib
-import math
 import threading
 from collections.abc import Mapping, Sequence
-from enum import IntEnum
 from functools import cached_property, singledispatchmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +14,7 @@ from decisim.core.clock import Clock
 from decisim.core.crowd import Crowd
 from decisim.core.declaration import check_declaration
 from decisim.core.layer import Layer
+from decisim.core.outcome import Fate, Outcome, StepResult, checked
 from decisim.core.sealing import Sealer
 from decisim.core.settings import Settings, setting
 from decisim.core.shared import SharedState, contents
@@ -24,7 +23,6 @@ from decisim.errors import InputError
 from decisim.native import (
     Binding,
     State,
-    must_use,
     offered,
     optional,
     python_only,
@@ -35,37 +33,9 @@ from decisim.native import (
 from decisim.native.faults import explained
 from decisim.native.markers import marks
 from decisim.native.origin import is_ours
-from decisim.native.outcome import as_ending, as_outcome
 
 _BUILDING = threading.RLock()
 _SETUP_STREAM = 0
-
-# A reward, and in the imaginary part whether it was the last one. Plain numbers are outcomes too.
-Outcome = complex
-
-
-@must_use
-def finish(reward: float) -> Outcome:
-    """Return this from `step` to pay a last reward and end the episode, or the agent's life.
-
-    Args:
-        reward: The last reward.
-    """
-    return as_ending(complex(reward, 1.0))
-
-
-class Fate(IntEnum):
-    GOES_ON = 0
-    FINISHED = 1
-    FERTILE = 2
-    OUT_OF_RANGE = 3
-    CUT_SHORT = 4  # by a time limit inside the model, as in an outside simulator
-    ILLEGAL = 5  # The action was not legal, so no step was made.
-
-
-class StepResult(NamedTuple):
-    reward: float
-    fate: int  # the value of a `Fate`
 
 
 def building(*objects: object) -> contextlib.AbstractContextManager[Any]:
@@ -502,11 +472,3 @@ class Model(Settings, SharedState, interface=True):
             **fields: The value of each field; 0 if it is left out.
         """
         return self.space.state_class(**fields)
-
-
-def checked(outcome: Outcome) -> complex:
-    """`outcome` as a complex number, unless its reward is NaN or infinite."""
-    outcome = as_outcome(outcome)
-    if not math.isfinite(outcome.real):
-        raise ValueError("`step` returned a reward that is NaN or infinite")
-    return outcome

@@ -8,7 +8,8 @@ import numpy as np
 from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism, Rule, Task
-from decisim.core.model import Model, checked
+from decisim.core.model import Model
+from decisim.core.outcome import checked
 from decisim.core.scope import Scope
 from decisim.mechanisms.expectations import PRICE, SUPPLY
 from decisim.native import Compiled, State, copy_numbers, outlined, unchecked

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance, Odds
-from decisim.core.model import Model, Outcome
+from decisim.core.model import Model
+from decisim.core.outcome import Outcome
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer

@@ -304,7 +304,7 @@ def _fields_first(self: Compiled, name: str) -> Any:
 
 @cached_if_ours
 def class_constants(cls: type) -> dict[str, Any]:
-    """The numbers, arrays, lists and parts on a class, which its instances see too."""
+    """The numbers, containers and parts on a class, which its instances see too."""
     found: dict[str, Any] = {}
     for base in cls.__mro__[-2::-1]:
         found |= _constants_on(base)
@@ -314,7 +314,7 @@ def class_constants(cls: type) -> dict[str, Any]:
 @cached_if_ours
 def _constants_on(cls: type) -> dict[str, Any]:
     """None stands for anything else, which hides a base's constant."""
-    kept = int, float, np.generic, np.ndarray, tuple, list, Compiled
+    kept = int, float, np.generic, np.ndarray, tuple, list, dict, set, Compiled
     own = vars(cls).items()
     return {
         name: value if isinstance(value, kept) else None for name, value in own if name[0] != "_"

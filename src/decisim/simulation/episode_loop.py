@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from decisim.core.model import Fate
+from decisim.core.outcome import Fate
 from decisim.native import records, resized, unchecked
 from decisim.simulation.loop import TRANSITIONS_AT_A_TIME, Loop
 

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import NO_PARENT
-from decisim.core.model import Fate, Model, StepResult
+from decisim.core.model import Model
+from decisim.core.outcome import Fate, StepResult
 from decisim.native import (
     Compiled,
     kernel,

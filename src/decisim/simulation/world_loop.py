@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from decisim.core.model import Fate
+from decisim.core.outcome import Fate
 from decisim.core.world import MAX_AGENTS
 from decisim.errors import RunError
 from decisim.native import outlined, resized, state_at, unchecked

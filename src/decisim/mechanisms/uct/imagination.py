@@ -7,7 +7,7 @@ import numpy as np
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Task
-from decisim.core.model import Fate, Outcome, StepResult, checked
+from decisim.core.outcome import Fate, Outcome, StepResult, checked
 from decisim.core.scope import UNLIMITED, Scope
 from decisim.mechanisms.uct.outcomes import outcomes_for
 from decisim.native import (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
-from decisim.core.model import Fate
+from decisim.core.outcome import Fate
 from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.outcomes import add_term
 from decisim.native import Compiled, outlined, records, scale_down, unchecked

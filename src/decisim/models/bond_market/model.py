@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
 from decisim.core.market import Market
-from decisim.core.model import Outcome
+from decisim.core.outcome import Outcome
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer, Interval

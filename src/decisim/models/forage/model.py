@@ -6,7 +6,7 @@ import numpy as np
 
 from decisim.core.chance import Chance
 from decisim.core.layer import Layer
-from decisim.core.model import Outcome, finish
+from decisim.core.outcome import Outcome, finish
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
 from decisim.core.spaces import Integer, Real

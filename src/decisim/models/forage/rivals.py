@@ -11,7 +11,7 @@ from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Task
-from decisim.core.model import Outcome
+from decisim.core.outcome import Outcome
 from decisim.core.settings import setting
 from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.planner import UCT

@@ -4,7 +4,7 @@ from typing import Any
 
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Task
-from decisim.core.model import Outcome, finish
+from decisim.core.outcome import Outcome, finish
 from decisim.core.settings import setting
 from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.planner import UCT

@@ -141,7 +141,10 @@ class _Check:
         given = ", ".join(f"{name}={v}" for name, v in arguments.items() if _is_shown(name, v))
         roots = [(n, v) for n, v in arguments.items() if not isinstance(v, int | float)]
         roots.insert(sum(isinstance(v, State) for _, v in roots), ("self", instance))
-        journal = Journal(roots, with_real_model=hook.access is Access.WRITE)
+        try:
+            journal = Journal(roots, hook.access is Access.WRITE, deadline)
+        except GaveUp:
+            return int(self._compiled(*values)), False
         watch, raised, result = _Watch(deadline), None, ()
         try:
             with journal, _quietly(), watch, np.errstate(all="ignore"), raising_on_overflow():
@@ -151,8 +154,7 @@ class _Check:
         finally:
             plain = journal.values()
             journal.restore()
-        inexact: list[float] = []
-        with rounding.nudged(lambda value: inexact.append(value) or value):  # type: ignore[func-returns-value]
+        with rounding.first_inexact() as inexact:
             status = int(self._compiled(*values))
         # A stand-in for a large array may itself be the cause of such an error.
         is_ours = isinstance(raised, TypeError | AttributeError) and not journal.is_complete

@@ -1,6 +1,7 @@
 """`Journal`: all that a hook can change, kept so that its changes can be read and undone."""
 
 import ctypes
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -23,7 +24,10 @@ class GaveUp(BaseException):
 class Journal:
     """Regions of memory, each with its name and the values that it had when it was first seen."""
 
-    def __init__(self, roots: Iterable[tuple[str, Any]], with_real_model: bool) -> None:
+    def __init__(
+        self, roots: Iterable[tuple[str, Any]], with_real_model: bool, deadline: float
+    ) -> None:
+        self._deadline = deadline  # in this thread's processor time
         self.regions: list[tuple[str | None, NDArray[Any]]] = []  # unnamed if never compared
         self._earlier: Values = []
         self._large: list[tuple[Any, str, str | None]] = []
@@ -47,6 +51,8 @@ class Journal:
         if id(part) in self._seen:
             return
         self._seen.add(id(part))
+        if len(self._seen) % 64 == 0 and time.thread_time() > self._deadline:
+            raise GaveUp
         self.types.append(struct := part._numba_type_)
         if isinstance(part, State):
             self.keep(path, np.frombuffer(memoryview(part).cast("B"), _numbers(struct)))

@@ -65,3 +65,17 @@ def nudges() -> Iterator[Nudge]:
     rng = random.Random(0)
     for _ in range(4):
         yield lambda value: value * (1 + rng.choice((-3e-7, 3e-7)))
+
+
+@contextlib.contextmanager
+def first_inexact() -> Iterator[list[float]]:
+    """A list that gets this thread's first inexact result, if it has any."""
+    found: list[float] = []
+
+    def note(value: float) -> float:
+        found.append(value)
+        _active.value = 0  # There may be millions more.
+        return value
+
+    with nudged(note):
+        yield found
