@@ -9,6 +9,9 @@ from .checking import check as check
 from .core.chance import Chance as Chance
 from .core.chance import Odds as Odds
 from .core.crowd import Crowd as Crowd
+from .core.fields import Integer as Integer
+from .core.fields import Interval as Interval
+from .core.fields import Real as Real
 from .core.layer import Layer as Layer
 from .core.market import Market as Market
 from .core.mechanism import Mechanism as Mechanism
@@ -19,9 +22,6 @@ from .core.outcome import Outcome as Outcome
 from .core.outcome import finish as finish
 from .core.presentation import Presentation as Presentation
 from .core.settings import setting as setting
-from .core.spaces import Integer as Integer
-from .core.spaces import Interval as Interval
-from .core.spaces import Real as Real
 from .core.spread import Normal as Normal
 from .core.spread import Uniform as Uniform
 from .core.world import World as World

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.adapters.extra import gym_extra
+from decisim.core.fields import Integer
 from decisim.core.model import Model
-from decisim.core.spaces import Integer
 from decisim.native import Compiled, State, outlined, unchecked
 
 with gym_extra():

@@ -20,10 +20,10 @@ from decisim.adapters.recipe import (
 from decisim.adapters.stepped import MaskedSteppedModel, SteppedModel
 from decisim.adapters.table import NoTable, published_table
 from decisim.core.chance import Chance
+from decisim.core.fields import Integer
 from decisim.core.model import Model
 from decisim.core.outcome import Outcome, finish
 from decisim.core.settings import setting
-from decisim.core.spaces import Integer
 from decisim.errors import InputError
 from decisim.native import State, python_only
 

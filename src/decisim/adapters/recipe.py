@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from decisim.adapters.extra import gym_extra
+from decisim.core.fields import Integer
 from decisim.core.model import Model
-from decisim.core.spaces import Integer
 from decisim.errors import InputError
 from decisim.native import explained, python_only
 

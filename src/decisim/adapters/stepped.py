@@ -15,8 +15,8 @@ from decisim.adapters.recipe import (
     whole_numbers,
 )
 from decisim.core.chance import Chance
+from decisim.core.fields import Integer
 from decisim.core.outcome import Fate, Outcome, StepResult, checked, finish
-from decisim.core.spaces import Integer
 from decisim.errors import RunError
 from decisim.native import State
 

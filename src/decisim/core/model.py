@@ -13,12 +13,12 @@ from decisim.core.chance import Chance
 from decisim.core.clock import Clock
 from decisim.core.crowd import Crowd
 from decisim.core.declaration import check_declaration
+from decisim.core.fields import Actions, Integer, Interval, Real, StateSpace, action_labels
 from decisim.core.layer import Layer
 from decisim.core.outcome import Fate, Outcome, StepResult, checked
 from decisim.core.sealing import Sealer
 from decisim.core.settings import Settings, setting
 from decisim.core.shared import SharedState, contents
-from decisim.core.spaces import Actions, Integer, Interval, Real, StateSpace, action_labels
 from decisim.errors import InputError
 from decisim.native import (
     Binding,

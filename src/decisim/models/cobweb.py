@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.fields import Interval, Real
 from decisim.core.market import Market
 from decisim.core.outcome import Outcome
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
-from decisim.core.spaces import Interval, Real
 from decisim.errors import InputError
 from decisim.native import State, python_only
 

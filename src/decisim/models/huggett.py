@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance, Odds
+from decisim.core.fields import Integer
 from decisim.core.model import Model
 from decisim.core.outcome import Outcome
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
-from decisim.core.spaces import Integer
 from decisim.exact.chain import Chain
 from decisim.exact.remembered import optimum_of
 from decisim.models.economics import beta_binomial, utility

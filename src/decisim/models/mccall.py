@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance, Odds
+from decisim.core.fields import Integer
 from decisim.core.model import Model
 from decisim.core.outcome import Outcome, finish
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
-from decisim.core.spaces import Integer
 from decisim.errors import InputError
 from decisim.exact.solution import Solution
 from decisim.models.economics import beta_binomial

@@ -18,6 +18,7 @@ from decisim.native import (
     unchecked,
 )
 from decisim.simulation.group import Group
+from decisim.simulation.layer_updates import LayerUpdates
 from decisim.simulation.prefetch import TURNS_AHEAD, Prefetcher
 from decisim.simulation.recorder import Recorder
 from decisim.simulation.streams import Purpose
@@ -102,6 +103,7 @@ class Loop(Compiled):
         self.model = model
         self.episode_length = model.horizon or model.episode_length
         self.prefetcher = Prefetcher(model).pack()
+        self.layer_updates = LayerUpdates(model).pack()
         self.recorder.watch(model)
 
     @python_only
@@ -140,6 +142,7 @@ class Loop(Compiled):
     def open_tick(self) -> None:
         self.step += 1
         self.model.sim_clock.now = self.step
+        self.layer_updates.advance()
         self._pick_actors()
         for index in range(self.group_count):
             group = self._group(index)

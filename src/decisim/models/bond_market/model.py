@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.fields import Integer, Interval
 from decisim.core.market import Market
 from decisim.core.outcome import Outcome
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
-from decisim.core.spaces import Integer, Interval
 from decisim.errors import InputError
 from decisim.exact.solution import Solution
 from decisim.models.bond_market import clearing, verdict

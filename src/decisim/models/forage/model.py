@@ -5,11 +5,11 @@ from typing import ClassVar
 import numpy as np
 
 from decisim.core.chance import Chance
+from decisim.core.fields import Integer, Real
 from decisim.core.layer import Layer
 from decisim.core.outcome import Outcome, finish
 from decisim.core.presentation import Presentation
 from decisim.core.settings import setting
-from decisim.core.spaces import Integer, Real
 from decisim.errors import InputError
 from decisim.models.forage import senses
 from decisim.models.forage.landscape import Landscape

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.fields import Integer
 from decisim.core.outcome import Outcome
-from decisim.core.spaces import Integer
 from decisim.models.huggett import Huggett
 from decisim.native import State
 
