@@ -16,6 +16,7 @@ from decisim.core import needs
 from decisim.core.world import World
 from decisim.errors import RunError
 from decisim.native.compiler import compile_clock
+from decisim.simulation.recorder import measures_of
 from decisim.simulation.scoring import Scorekeeper
 from decisim.simulation.simulation import Simulation, Stopped
 from decisim.storage.tables import RUN_COLUMNS, Columns, beside_key
@@ -83,15 +84,18 @@ def _stops(
     single = sorted({*job.shifts, also or job.steps, job.steps})
     for step, _ in itertools.groupby(heapq.merge(*schedules, single)):
         simulation.advance(step - simulation.step)
-        pictured = step == job.steps and job.run == 0 and simulation.is_world
+        step, last = simulation.step, simulation.step if simulation.has_ended else job.steps
+        pictured = step == last and job.run == 0 and simulation.is_world
         few = simulation.population <= PICTURE_ROWS
-        if _is_due(wanted.agents, step, job.steps) or (pictured and few and not wanted.agents):
+        if _is_due(wanted.agents, step, last) or (pictured and few and not wanted.agents):
             agents = simulation.agent_columns()
             record.add("agents", {"step": np.full(simulation.population, step), **agents})
-        if _is_due(wanted.maps, step, job.steps) or (pictured and _has_small_map(simulation)):
+        if _is_due(wanted.maps, step, last) or (pictured and _has_small_map(simulation)):
             record.add("maps", _map_columns(simulation))
-        if _is_due(interval, step, job.steps) or step == also:
+        if _is_due(interval, step, last) or step == also:
             yield step
+        if simulation.has_ended:
+            return
         if step in job.shifts:
             simulation.shift(job.shifts[step])
 
@@ -112,8 +116,8 @@ def _own_measures(simulation: Simulation) -> dict[str, float]:
     names = simulation.composition.names()
     return {
         name if len(names) == 1 else f"{name}.{group}": float(value)
-        for group, mechanism in zip(names, simulation.mechanisms, strict=True)
-        for name, value in mechanism.measure(simulation.model).items()
+        for group, each in zip(names, simulation._groups, strict=True)
+        for name, value in each.mechanisms[0].measure(each.model).items()
     }
 
 
@@ -124,24 +128,34 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
         every * max(1, job.steps // every // _OWN_MEASURES) if _own_measures(simulation) else None
     )
     measured = {step: _own_measures(simulation) for step in _stops(record, simulation, seldom)}
-    model, names = cast(World, simulation.model), simulation.composition.names()
-    series = simulation.history.series()
+    model, history, last = cast(World, simulation.model), simulation.history, simulation.step
+    history.amend(measures := simulation.measures())
+    series = history.series()
     metrics = model.metrics(series)
-    for index, group in enumerate(names if len(names) > 1 else ()):
-        own = simulation.history.series(index)
-        metrics |= {f"{name}.{group}": value for name, value in model.metrics(own).items()}
-        series |= {f"{name}.{group}": own[name] for name in own if name not in model.indicators}
+    metrics |= {name: value for name, value in measures.items() if name not in metrics}
+    for name, schedule in measures_of(model).items():
+        if schedule.role == "stop":
+            metrics |= {"final_step": last, "stopped": float(simulation.has_ended)}
+        elif not schedule.every:
+            del series[name]
+    for part, groups in simulation.selections().items():
+        own, lacking = history.series(groups), history.lacking(groups) - {*model.indicators}
+        metrics |= {
+            f"{n}.{part}": value for n, value in model.metrics(own).items() if n not in lacking
+        }
+        lacking |= {*model.indicators}
+        series |= {f"{name}.{part}": own[name] for name in own if name not in lacking}
     metrics |= {name: values[-1] for name, values in series.items() if name.startswith("own_")}
-    steps = np.fromiter(_every(every, job.steps), dtype=np.int64)
+    steps = np.fromiter(_every(every, last), dtype=np.int64)
     columns = {"step": steps} | {name: values[steps] for name, values in series.items()}
-    for name in measured.get(job.steps, ()):
+    for name in measured.get(last, ()):
         columns[name] = np.array([measured.get(step, {}).get(name, np.nan) for step in steps])
-    if len(steps) <= job.steps:
+    if every > 1:
         taken = job.labels()
         columns |= _intervals({beside_key(name, taken): series[name] for name in series}, steps)
     record.add("series", columns)
     plain = {name: np.asarray(value).item() for name, value in metrics.items()}
-    return plain | (measured.get(job.steps) or _own_measures(simulation))
+    return plain | (measured.get(last) or _own_measures(simulation))
 
 
 def _intervals(series: Columns, steps: NDArray[np.int64]) -> Columns:

@@ -175,17 +175,26 @@ def _data_facts(cells: Sequence[Job], seed: int) -> Iterator[tuple[str, str]]:
             where = "".join(f", {k}={cell.varied[k]}" for k in sorted(cell.varied) if k in own)
             data: object = [_stored(model) for model in stages]
             yield f"the data that {cell.model.name} sets up{where}", f"#{digests.of(data)}"
-        for index, group in enumerate(cell.composition.groups):
-            if not is_ours(type(group.mechanism)) and not hasattr(group.mechanism, "source"):
-                model = cell.composition.applied_to(cell.model).build(seed, cell.debug)
-                task = Task(model, group.count or group.mechanism.founders(model), seed, index)
+        if not all(
+            is_ours(type(g.mechanism)) or hasattr(g.mechanism, "source")
+            for g in cell.composition.groups
+        ):
+            model = cell.composition.applied_to(cell.model).build(seed, cell.debug)
+            resolved = cell.composition.resolved(model)
+            groups = zip(
+                resolved.groups, resolved.models(model), resolved.counts(model), strict=True
+            )
+            for index, (group, kind, count) in enumerate(groups):
+                if is_ours(type(group.mechanism)) or hasattr(group.mechanism, "source"):
+                    continue
+                task = Task(kind, count, seed, index)
                 where = "".join(
                     f", {k}={value}"
                     for k, value in sorted(cell.varied.items())
                     if value is not None
                 )
-                data = _stored(group.mechanism.suited_to(model).prepare(task))
-                label = f"the data that {group.label} sets up in {cell.composition.label}{where}"
+                data = _stored(group.mechanism.suited_to(kind).prepare(task))
+                label = f"the data that {resolved.names()[index]} sets up in {cell.composition.label}{where}"
                 yield label, f"#{digests.of(data)}"
 
 

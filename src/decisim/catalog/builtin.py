@@ -6,9 +6,15 @@ MODELS = {
     "huggett": "decisim.models.huggett:Huggett",
     "cobweb": "decisim.models.cobweb:Cobweb",
     "bond-market": "decisim.models.bond_market:BondMarket",
+    "schelling": "decisim.models.schelling:Schelling",
+    "wolf-sheep": "decisim.models.wolf_sheep:WolfSheep",
+    "flocking": "decisim.models.flocking:Flocking",
+    "sugarscape": "decisim.models.sugarscape:Sugarscape",
+    "epidemic": "decisim.models.epidemic:Epidemic",
 }
 
 MECHANISMS = {
+    "rule": "decisim.mechanisms.rules:OwnRule",
     "random": "decisim.mechanisms.rules:Random",
     "greedy": "decisim.mechanisms.rules:Greedy",
     "lazy": "decisim.models.forage.lazy:Lazy",

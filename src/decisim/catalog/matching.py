@@ -20,7 +20,9 @@ _LIMITS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 
 def refusal(mechanism: MechanismLike, model: Model) -> str | None:
     """Why `mechanism` cannot run on a prepared model, or None if it can."""
-    return as_mechanism(mechanism).suited_to(model).refusal(model)
+    chosen = as_mechanism(mechanism)
+    reasons = (chosen.suited_to(kind).refusal(kind) for kind in model._kind_models())
+    return next(filter(None, reasons), None)
 
 
 def describe_all() -> dict[str, list[Entry]]:

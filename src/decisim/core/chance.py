@@ -156,6 +156,17 @@ class Chance(Compiled):
         column = odds.columns[index]
         return index if place - index < column.share else int(column.other)
 
+    @takes_lists
+    def one_of(self, items: Any) -> Any:
+        """One of the items, all equally likely.
+
+        Args:
+            items: A list of agents, or any list, tuple or array.
+        """
+        if len(items) == 0:
+            raise IndexError("chance.one_of needs at least one item")
+        return items[self.integer(0, len(items) - 1)]
+
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         """A real number from `low` up to `high`. A model that uses it cannot be solved exactly.
 

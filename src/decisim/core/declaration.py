@@ -16,6 +16,7 @@ HOOKS = frozenset(
 _DERIVED = frozenset(
     {"space", "ranges", "state_words", "action_count", "real_actions", "options", "lowest"}
     | {"highest", "example_action", "sim_clock", "binding"}
+    | {"sim_agents", "sim_first_word", "sim_first_own_word"}
 )
 
 
@@ -27,8 +28,7 @@ def check_declaration(model: Any) -> None:
         raise InputError(f"{model.name} needs a method `step(self, state, action, chance)`.")
     if model.defines("observe") and "observations" not in vars(model):
         raise InputError(f"{model.name} has `observe`, so `setup` must set `self.observations`.")
-    _check_names(model)
-    _check_records(model)
+    check_names(model)
 
 
 @cache
@@ -37,7 +37,7 @@ def _methods_of(base: type) -> set[str]:
     return {name for name, each in members if callable(each) and "offered" not in marks(each)}
 
 
-def _check_names(model: Any) -> None:
+def check_names(model: Any) -> None:
     """Either side would silently replace the other's attribute or method."""
     methods = _methods_of(model._interface)
     own = [base for base in type(model).__mro__ if not is_ours(base)]
@@ -47,10 +47,11 @@ def _check_names(model: Any) -> None:
         raise InputError(f"{model.name}: decisim uses the name `{min(taken)}`. Choose another.")
 
 
-def _check_records(model: Any) -> None:
-    for name in getattr(model, "tracked", ()):
-        if name not in model.state:
-            raise unknown("state field in `tracked`,", name, model.state)
-    for name in getattr(model, "indicators", ()):
-        if not isinstance(vars(model).get(name), int | float):
-            raise InputError(f"{model.name}: `setup` must give the indicator '{name}' a number.")
+def check_records(world: Any) -> None:
+    fields = {name for kind in world._kind_models() for name in kind.space.fields}
+    for name in world.tracked:
+        if name not in fields:
+            raise unknown("state field in `tracked`,", name, sorted(fields))
+    for name in world.indicators:
+        if not isinstance(vars(world).get(name), int | float):
+            raise InputError(f"{world.name}: `setup` must give the indicator '{name}' a number.")

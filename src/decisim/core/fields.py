@@ -1,5 +1,6 @@
 """How a model declares its state and its actions."""
 
+import dataclasses
 import keyword
 import math
 from collections.abc import Mapping, Sequence
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.errors import InputError, unknown
-from decisim.native import State, records, state_class
+from decisim.native import State, records, state_class, tag
 
 MAX_ACTIONS = 100_000
+NOBODY = -1
 _EXPONENT_BITS = 0x7FF << 52  # All set in an infinity or a NaN.
 _LARGEST_INDEX = 2**62
 
@@ -38,6 +40,14 @@ class Integer:
     @property
     def size(self) -> int:
         return int(self.high - self.low + 1)
+
+
+@dataclass(frozen=True)
+class Id(Integer):
+    """A state field for another agent's `id`, such as a partner's. It starts at −1, for nobody."""
+
+    low: int = dataclasses.field(default=NOBODY, init=False, repr=False)
+    high: int = dataclasses.field(default=_LARGEST_INDEX - 1, init=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -67,46 +77,76 @@ class Interval:
 Actions = int | Sequence[str] | Interval
 
 
+@dataclass(frozen=True)
+class Header:
+    """What a world in which agents meet adds to each state. See `native/tag.py`."""
+
+    places: tuple[str, ...]  # the first fields, which only a space may change
+    action: type | None  # of `last_action`; None if that differs between the kinds
+    width: int  # in fields, since the states of all kinds are rows of one table
+
+    def before(self) -> list[tuple[str, type]]:
+        kinds = int, int, self.action or int, float, float
+        names = [n if self.action or n != "last_action" else f"_{n}" for n in tag.HEADER]
+        return list(zip(names, kinds, strict=True))
+
+    def locked(self) -> tuple[tuple[str, str], ...]:
+        moved = "only the space may change `{}`. Use its `move_to`"
+        own = [(name, f"`{name}` cannot be assigned") for name in tag.HEADER]
+        return *own, *((name, moved.format(name)) for name in self.places)
+
+
+def check_fields(fields: Mapping[str, Integer | Real], may_be_empty: bool = False) -> None:
+    if not isinstance(fields, Mapping) or not (fields or may_be_empty):
+        raise InputError("`self.state` must be a dict such as {'wage': ds.Integer(0, 60)}.")
+    for name, field in fields.items():
+        if not name.isidentifier() or keyword.iskeyword(name) or name[0] == "_":
+            raise InputError(f"The state field '{name}' needs a plain Python name.")
+        if not isinstance(field, Integer | Real):
+            raise InputError(f"The state field '{name}' must be ds.Integer(…) or ds.Real().")
+
+
 class StateSpace:
     """The fields of a state, and the numbering of states when all fields are whole numbers."""
 
-    def __init__(self, fields: Mapping[str, Integer | Real]) -> None:
-        if not isinstance(fields, Mapping) or not fields:
-            raise InputError("`self.state` must be a dict such as {'wage': ds.Integer(0, 60)}.")
-        for name, field in fields.items():
-            if not name.isidentifier() or keyword.iskeyword(name) or name[0] == "_":
-                raise InputError(f"The state field '{name}' needs a plain Python name.")
-            if not isinstance(field, Integer | Real):
-                raise InputError(f"The state field '{name}' must be ds.Integer(…) or ds.Real().")
-        self.fields = dict(fields)
+    def __init__(self, fields: Mapping[str, Integer | Real], header: Header | None = None) -> None:
+        check_fields(fields, may_be_empty=header is not None)
+        self.fields, self.header = dict(fields), header
         self.integers = {n: field for n, field in fields.items() if isinstance(field, Integer)}
-        kinds = tuple((name, int if name in self.integers else float) for name in fields)
-        self.state_class: type[State] = state_class(kinds)
-        self.dtype = np.dtype(list(kinds))
+        kinds: list[tuple[str, type]] = [(n, int if n in self.integers else float) for n in fields]
+        self.first_word = self.first_own_word = 0  # past the header, and past the place
+        if header:
+            padding = [(f"_{word}", int) for word in range(len(fields), header.width)]
+            kinds = [*header.before(), *kinds, *padding]
+            self.first_word, self.first_own_word = tag.PLACE, tag.PLACE + len(header.places)
+        self.state_class: type[State] = state_class(tuple(kinds), header.locked() if header else ())
+        self.dtype, self.words = np.dtype(kinds), len(kinds)
         self.shape = tuple(field.size for field in self.integers.values())
         size = math.prod(self.shape)
         # 0 means that the states cannot be numbered.
         self.size = size if len(self.shape) == len(fields) and size < _LARGEST_INDEX else 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StateSpace, (self.fields,)
+        return StateSpace, (self.fields, self.header)
+
+    def word_of(self, name: str) -> int:
+        return self.first_word + list(self.fields).index(name)
 
     def place_words(self) -> tuple[int, int]:
         """Where a state keeps `row` and `column`; word 0 for one that has no place."""
-        names = list(self.fields)
-        row, column = (names.index(n) if n in names else 0 for n in ("row", "column"))
+        row, column = (self.word_of(n) if n in self.fields else 0 for n in ("row", "column"))
         return row, column
 
     def ranges(self) -> NDArray[Any]:
-        """For each word of a valid state, `low <= word & mask <= high`."""
-        table = records(len(self.fields), mask=int, low=int, high=int, stride=int)
+        """For each word of a valid state, `low <= word & mask <= high`. It starts as `first`."""
+        table = records(self.words, mask=int, low=int, high=int, stride=int, first=int)
         stride = self.size
-        for word, field in enumerate(self.fields.values()):
+        for word, field in enumerate(self.fields.values(), self.first_word):
             if isinstance(field, Integer):
                 stride //= field.size
-                table[word] = -1, field.low, field.high, stride
+                table[word] = -1, field.low, field.high, stride, NOBODY * isinstance(field, Id)
             else:
-                table[word] = _EXPONENT_BITS, 0, _EXPONENT_BITS - 1, 0
+                table[word] = _EXPONENT_BITS, 0, _EXPONENT_BITS - 1, 0, 0
         return table
 
     def columns(self) -> dict[str, NDArray[np.int64]]:

@@ -172,6 +172,10 @@ class Mechanism(Settings, Compiled, interface=True):
             chance: The source of all random draws.
         """
 
+    @optional("_release")
+    def _release(self, agent: int) -> None:
+        """An agent has been removed with no step left to learn from, so `learn` will not say so."""
+
     @python_only
     def policy(self, model: Model) -> NDArray[np.float64] | None:
         """The probability of each action in each state, if the mechanism has such a table.

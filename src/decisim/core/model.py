@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core.actions import best_action, random_action
+from decisim.core.agents.header import set_last_action
 from decisim.core.chance import Chance
 from decisim.core.clock import Clock
 from decisim.core.crowd import Crowd
@@ -27,6 +29,7 @@ from decisim.native import (
     optional,
     python_only,
     raw_fields,
+    read_only,
     unchecked,
     virtual,
 )
@@ -41,6 +44,13 @@ _SETUP_STREAM = 0
 def building(*objects: object) -> contextlib.AbstractContextManager[Any]:
     """A user's `setup` may fill a global or a class's array, so runs take turns to copy those."""
     return contextlib.nullcontext() if all(is_ours(type(each)) for each in objects) else _BUILDING
+
+
+class _Replaceable(cached_property[int]):
+    """A property that a model's own attribute of the same name replaces."""
+
+    def __get__(self, model: Any, owner: Any = None) -> Any:
+        return self if model is None else self.func(model)
 
 
 class Model(Settings, SharedState, interface=True):
@@ -66,7 +76,16 @@ class Model(Settings, SharedState, interface=True):
         "settle",
         "live",
         "deliver",
+        "_sim_perceive",
+        "_sim_turn",
+        "_sim_events",
     )
+
+    @_Replaceable
+    @offered
+    def tick(self) -> int:
+        """The current tick, from 1; 0 while the founders start. In a plan, the imagined one."""
+        return int(self.sim_clock.now)
 
     # What a model defines.
 
@@ -132,6 +151,16 @@ class Model(Settings, SharedState, interface=True):
         """
         raise NotImplementedError
 
+    @offered
+    def rule(self, state: State, chance: Chance) -> Any:
+        """The author's own behaviour, which runs as the mechanism `rule`. It returns an action.
+
+        Args:
+            state: The agent's fields, to read.
+            chance: The source of all random draws.
+        """
+        raise NotImplementedError
+
     @python_only
     def policy_metrics(self, policy: NDArray[np.float64]) -> dict[str, float]:
         """Numbers that describe a policy.
@@ -179,6 +208,26 @@ class Model(Settings, SharedState, interface=True):
 
     # What mechanisms and kernels call. These check what the model returns.
 
+    @offered
+    def random_action(self, state: State, chance: Chance) -> Any:
+        """Any legal action, all equally likely.
+
+        Args:
+            state: The agent's fields.
+            chance: The source of all random draws.
+        """
+        return random_action(self, state, chance)
+
+    @offered
+    def best_action(self, state: State, chance: Chance | None = None) -> Any:
+        """The legal action with the highest `appeal`.
+
+        Args:
+            state: The agent's fields.
+            chance: Breaks ties. Without it, the first is taken.
+        """
+        return best_action(self, state, chance)
+
     def option(self, index: int) -> Any:
         """The action with this place in the list of `action_count` actions.
 
@@ -201,9 +250,9 @@ class Model(Settings, SharedState, interface=True):
 
     @virtual
     def begin(self, state: State, chance: Chance) -> None:
-        """`start`, on a zeroed state."""
-        for word in range(self.state_words):
-            raw_fields(state)[word] = 0
+        """`start`, on a blank state."""
+        for word in range(self.sim_first_own_word, self.state_words):
+            raw_fields(state)[word] = self.ranges[word].first
         self.start(state, chance)
 
     @virtual
@@ -235,7 +284,7 @@ class Model(Settings, SharedState, interface=True):
     def is_valid(self, state: State) -> bool:
         """Whether every field is within its range."""
         slack = 0  # Its sign bit is set once any word passes a limit.
-        for word in range(self.state_words):
+        for word in range(self.sim_first_own_word, self.state_words):
             limits = self.ranges[word]
             value = raw_fields(state)[word] & limits.mask
             slack |= (value - limits.low) | (limits.high - value)
@@ -295,6 +344,18 @@ class Model(Settings, SharedState, interface=True):
             simulations: How many it ran for this decision.
         """
 
+    @offered
+    def perceive(self, state: State, chance: Chance) -> None:
+        """Store what the agent sees in its state, just before it chooses. Only where agents meet.
+
+        Args:
+            state: The agent's fields.
+            chance: The source of all random draws.
+        """
+
+    def _all_events(self, chance: Chance) -> None:
+        """A world that has events replaces this."""
+
     @optional("aggregate")
     def settle(self, crowd: Crowd, chance: Chance) -> None:
         """`aggregate`, on the actions of the living."""
@@ -319,6 +380,28 @@ class Model(Settings, SharedState, interface=True):
         """`bear`, if the model has it."""
         self.bear(parent, child, chance)
 
+    @optional("perceive")
+    def _sim_perceive(self, state: State, chance: Chance) -> None:
+        self.perceive(state, chance)
+
+    @optional("rule")
+    def _sim_turn(self, state: State, deciding: Chance, chance: Chance) -> StepResult:
+        """A whole turn under the model's own rule. An illegal action comes back as the reward."""
+        self.perceive(state, chance)
+        action = float(read_only(self).rule(read_only(state), deciding))
+        if not read_only(self).allows(read_only(state), action):
+            return StepResult(action, Fate.ILLEGAL.value)
+        set_last_action(state, action, self.real_actions)
+        return self.live(state, action, 0, chance)
+
+    @optional("_all_events")
+    def _sim_events(self, chance: Chance) -> None:
+        self._all_events(chance)
+
+    @optional("_all_measures")
+    def _sim_measure(self, number: int) -> float:
+        return self._all_measures(number)  # type: ignore[attr-defined,no-any-return]
+
     # From settings to a runnable model.
 
     @classmethod
@@ -327,6 +410,7 @@ class Model(Settings, SharedState, interface=True):
             "discount": 0.0,
             "action_count": 0,
             "state_words": 0,
+            "sim_first_own_word": 0,
             "real_actions": False,
             "observations": 0,
             "options": np.broadcast_to(0.0, 1),  # read-only, as all of a model's arrays are
@@ -337,7 +421,8 @@ class Model(Settings, SharedState, interface=True):
     def _constants(self) -> dict[str, int]:
         """Loops over these unroll. A mere count of actions may vary, and would recompile."""
         named = {"action_count": self.action_count} if isinstance(self._labels[0], str) else {}
-        return {"state_words": self.state_words, **named}
+        layout = "state_words", "sim_first_word", "sim_first_own_word", "real_actions"
+        return {name: getattr(self, name) for name in layout} | named
 
     @cached_property
     @python_only
@@ -374,8 +459,12 @@ class Model(Settings, SharedState, interface=True):
     def _declare(self) -> None:
         self._seed: int
         check_declaration(self)
-        self.space = StateSpace(self.state)
-        self.ranges, self.state_words = self.space.ranges(), len(self.state)
+        self._declare_with(StateSpace(self.state), Clock())
+
+    @python_only
+    def _declare_with(self, space: StateSpace, clock: Clock) -> None:
+        self.space, self.ranges, self.state_words = space, space.ranges(), space.words
+        self.sim_first_word, self.sim_first_own_word = space.first_word, space.first_own_word
         self._labels = action_labels(self.actions)
         self.action_count = len(self._labels)
         self.real_actions = isinstance(self.actions, Interval)
@@ -387,7 +476,7 @@ class Model(Settings, SharedState, interface=True):
         vars(self).setdefault("observations", self.space.size)
         vars(self).setdefault("plan_discount", self.discount)
         Sealer(self)
-        self.sim_clock = Clock()
+        self.sim_clock = clock
         self._layers: tuple[tuple[str, Layer], ...] = tuple(self.layers().items())
         for _, layer in self._layers:
             layer.clock = self.sim_clock
@@ -398,6 +487,10 @@ class Model(Settings, SharedState, interface=True):
     def _compile(self, interpreted: bool) -> Self:
         if interpreted and self.replayable:  # Nothing imagines the steps of an outside simulator.
             Sealer(self, in_python=True)
+        return self._pack_model(interpreted)
+
+    @python_only
+    def _pack_model(self, interpreted: bool) -> Self:
         state, clock = self.space.state_class, self.sim_clock
         self.pack(Binding(state, interpreted, {}, lambda: int(clock.now)))
         known: Any = {Model: self._numba_type_.read_only}
@@ -426,8 +519,7 @@ class Model(Settings, SharedState, interface=True):
         model = self.replace(self.fixed_over([]) | dict(changes)).prepare(self._seed)
         if "agents" in changes:
             raise InputError("`agents` counts the founders, so it cannot be shifted.")
-        before, after = ((m.space.fields, m.labels(), m.observations) for m in (self, model))
-        if before != after:
+        if self._declared_spaces() != model._declared_spaces():
             raise InputError(
                 f"A shift of {', '.join(changes)} would change the states or actions, so it needs "
                 "a new run."
@@ -440,6 +532,15 @@ class Model(Settings, SharedState, interface=True):
         carried = {name for name, value in fresh.items() if own[name] is not value}
         own["_assigned"] = sorted(carried.union(model._assigned_numbers()) - changes.keys())
         return model
+
+    @python_only
+    def _kind_models(self) -> Sequence["Model"]:
+        """The model that each kind of agent follows: this one, unless it is a world with kinds."""
+        return (self,)
+
+    @python_only
+    def _declared_spaces(self) -> list[Any]:
+        return [(m.space.fields, m.labels(), m.observations) for m in self._kind_models()]
 
     @python_only
     def defines(self, hook: str) -> bool:

@@ -1,5 +1,6 @@
 """What a mechanism may need from a model. A mismatch is refused before the run, with its reason."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -53,4 +54,9 @@ def is_world_on_map(model: Model) -> bool:
     return not EPISODES.met_by(model) and PLACES.met_by(model)
 
 
+def _has_rule(model: Model) -> bool:
+    return model.defines("rule") and len(inspect.signature(model.rule).parameters) == 2
+
+
+RULE = Need("a method `rule(self, state, chance)` that returns an action", _has_rule)
 APPEAL = member("appeal", "a model that says how appealing each action is")

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from decisim.core.clock import Clock
 from decisim.core.scope import Scope
-from decisim.core.snapshot import parts_in
+from decisim.core.snapshot import own_attributes, parts_in
 from decisim.errors import InputError
 from decisim.native import Compiled, Shared, outlined, python_only, unchecked
 
@@ -51,7 +51,7 @@ class SharedState(Compiled):
         Args:
             before: The object that this one replaces.
         """
-        mine, theirs = vars(self), before.attributes()
+        mine, theirs = vars(self), own_attributes(before)
         carried = [name for name in before._assigned_numbers() if name in mine]
         mine.update({name: theirs[name] for name in carried}, _assigned=carried)
         for name in mine.keys() & theirs.keys():

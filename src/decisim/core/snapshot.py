@@ -36,6 +36,13 @@ def parts_in(name: str, value: Any) -> list[tuple[str, Compiled]]:
     return [(name, value)] if isinstance(value, Compiled) else []
 
 
+def own_attributes(part: Compiled) -> dict[str, Any]:
+    """Without the part that it borrows from."""
+    found = part.attributes()
+    found.pop(getattr(type(part), "_lender", ""), None)
+    return found
+
+
 def _is_data(value: Any) -> bool:
     is_users = not is_library_module(type(value).__module__) and hasattr(value, "__dict__")
     return isinstance(value, _DATA) or is_users
@@ -48,7 +55,7 @@ def _attributes(part: Compiled) -> dict[str, str]:
     }
     own = part._assigned_numbers()
     if part._sealed and not keys:
-        found = part.attributes().items()
+        found = own_attributes(part).items()
         return {n: n for n, value in found if isinstance(value, Shared) or parts_in(n, value)} | {
             OWN + name: name for name in own
         }
@@ -116,7 +123,7 @@ def _put(part: Compiled, name: str, key: str, value: Any, assigned: bool) -> Non
             raise ValueError(f"{key} has the wrong layout")
         if not fresh.flags.writeable:  # No run can have changed it.
             return
-        if part._sealed or value.shape == fresh.shape:
+        if (part._sealed and not part._grows) or value.shape == fresh.shape:
             if value.shape != fresh.shape:
                 raise ValueError(f"{key} has the wrong shape")
             fresh[...] = value  # In place, since two parts may share the array.

@@ -1,4 +1,4 @@
-"""`random` and `greedy`, the rules that suit any model."""
+"""`random`, `greedy` and `rule`, the rules that suit any model."""
 
 import math
 from typing import Any
@@ -6,41 +6,17 @@ from typing import Any
 import numpy as np
 
 from decisim.core import needs
+from decisim.core.actions import random_action
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism, Rule, Task
 from decisim.core.model import Model
 from decisim.core.outcome import checked
+from decisim.core.plans import plan_steps
 from decisim.core.scope import Scope
 from decisim.mechanisms.expectations import PRICE, SUPPLY
-from decisim.native import Compiled, State, copy_numbers, outlined, unchecked
+from decisim.native import Compiled, State, copy_numbers, unchecked
 
-_BLIND_TRIES = 4
 _TIE_TOLERANCE = 1e-12
-
-
-def random_action(model: Any, state: State, chance: Chance) -> Any:
-    """A uniform draw from the legal actions."""
-    action = model.option(chance.integer(0, model.action_count - 1))
-    return action if model.legal(state, action) else _try_again(model, state, chance)
-
-
-@outlined
-def _try_again(model: Any, state: State, chance: Chance) -> Any:
-    # Blind tries are quicker than counting, but would multiply the outcomes to list.
-    for _ in range(0 if chance.listing else _BLIND_TRIES):
-        action = model.option(chance.integer(0, model.action_count - 1))
-        if model.legal(state, action):
-            return action
-    count = 0
-    for index in range(model.action_count):
-        count += bool(model.legal(state, model.option(index)))
-    if count == 0:
-        raise ValueError("an agent is in a state with no legal action")
-    skip, index = chance.integer(0, count - 1), -1
-    while skip >= 0:
-        index += 1
-        skip -= bool(model.legal(state, model.option(index)))
-    return model.option(index)
 
 
 class Shortlist(Compiled):
@@ -72,6 +48,17 @@ class Random(Rule):
         return random_action(model, state, chance)
 
 
+class OwnRule(Rule):
+    """The behaviour that the model's author wrote as its `rule`."""
+
+    name = "rule"
+    needs = (needs.RULE,)
+    _compiles_lazily = True  # In sequential turns, the loop calls the model's rule directly.
+
+    def choose(self, model: Any, state: State, chance: Chance) -> Any:
+        return model.rule(state, chance)
+
+
 class _Appeal(Compiled):
     def score(self, model: Any, state: State, action: Any) -> float:
         appeal = float(model.appeal(state, action))
@@ -90,6 +77,7 @@ class _ExpectedReward(Compiled):
         self.imagined = model.private_view(self.scope)
         self.trial = model.new_state()
         self.listing = Chance()
+        self.steps = plan_steps(model)
 
     def score(self, model: Any, state: State, action: Any) -> float:
         mean, more = 0.0, True
@@ -99,7 +87,10 @@ class _ExpectedReward(Compiled):
             copy_numbers(model, self.imagined)
             copy_numbers(state, self.trial)
             self.scope.start_plan()
-            reward = checked(self.imagined.step(self.trial, action, self.listing)).real
+            self.steps.begin(self.imagined, self.trial)
+            self.steps.choose(self.imagined, self.trial, action)
+            outcome = checked(self.imagined.step(self.trial, action, self.listing))
+            reward = self.steps.whole_outcome(self.trial, outcome).real
             mean += self.listing.probability * reward
             more = self.listing.next_outcome()
         # Sums that are equal but for rounding must tie.

@@ -4,6 +4,7 @@ A `Compiled` object lives in a C struct, so compiled code passes it as one point
 are compiled when first called, and stay callable as plain Python on the same memory.
 """
 
+from decisim.native.agents import Agents, as_agent, as_agents, kind_example, kind_mask
 from decisim.native.arrays import Shared, records, resized
 from decisim.native.compiled import Compiled
 from decisim.native.compiler import kernel, modular
@@ -19,10 +20,15 @@ from decisim.native.markers import (
     virtual,
 )
 from decisim.native.primitives import (
+    address_of,
     as_float,
+    changing,
     copy_numbers,
     prefetch,
+    prefetch_at,
     raw_fields,
+    raw_reals,
+    read_only,
     real_at,
     scale_down,
     state_at,
@@ -32,22 +38,32 @@ from decisim.native.state import State, state_class
 from decisim.native.table import Binding
 
 __all__ = [
+    "Agents",
     "Binding",
     "Compiled",
     "Shared",
     "State",
+    "address_of",
+    "as_agent",
+    "as_agents",
     "as_float",
+    "changing",
     "copy_numbers",
     "explained",
     "kernel",
+    "kind_example",
+    "kind_mask",
     "modular",
     "must_use",
     "offered",
     "optional",
     "outlined",
     "prefetch",
+    "prefetch_at",
     "python_only",
     "raw_fields",
+    "raw_reals",
+    "read_only",
     "real_at",
     "records",
     "resized",

@@ -96,7 +96,7 @@ class ListType(kinds.Array):  # type: ignore[misc]
         self, dtype: Any = None, ndim: Any = None, layout: Any = None, readonly: Any = None
     ) -> "ListType":
         frozen = not self.mutable if readonly is None else readonly
-        return ListType(dtype or self.dtype, ndim or self.ndim, layout or self.layout, frozen)
+        return type(self)(dtype or self.dtype, ndim or self.ndim, layout or self.layout, frozen)
 
 
 register_model(ReadOnlyRecord)(models.RecordModel)

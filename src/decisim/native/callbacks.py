@@ -1,12 +1,13 @@
 """Lets machine code call an object's virtual methods as plain Python."""
 
+import contextlib
 import ctypes
 import enum
 import inspect
 import re
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,20 @@ class Access(enum.Enum):
 class _Running(threading.local):
     access: Access | None = None  # outside any hook
     is_compared = False  # whether a cross-check is under way
+    journal: Any = None  # to undo its call of plain Python
 
 
 running = _Running()
+
+
+@contextlib.contextmanager
+def reading() -> Iterator[None]:
+    """Hold plain Python to what a hook that only looks may do."""
+    outer, running.access = running.access, Access.READ
+    try:
+        yield
+    finally:
+        running.access = outer
 
 
 class _Overflows:
@@ -94,8 +106,13 @@ class Hook:
         """The numbers of a result at `address`."""
         return [kind.from_address(address + 8 * place) for place, kind in enumerate(self._parts)]
 
-    def callback(self, instance: Callable[[], Any], is_users: bool) -> Any:
-        """A C function that runs it as plain Python."""
+    def address_of(self, function: Callable[..., int], owner: Any) -> int:
+        """The address of `function` as a C function, which lasts as long as `owner`."""
+        vars(owner).setdefault("_callbacks", []).append(made := self.c_type(function))
+        return ctypes.cast(made, ctypes.c_void_p).value or 0
+
+    def callback(self, instance: Callable[[], Any], is_users: bool) -> Callable[..., int]:
+        """A function that machine code can call to run it as plain Python."""
         run = raising_on_overflow()(self.call) if is_users else self.call
         parts = [(kind.from_address, 8 * place) for place, kind in enumerate(self._parts)]
 
@@ -108,7 +125,7 @@ class Hook:
                 return fail(error)
             return OK
 
-        return self.c_type(call)
+        return call
 
 
 def fail(error: BaseException) -> int:

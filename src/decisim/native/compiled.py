@@ -13,6 +13,7 @@ from decisim.errors import InputError
 from decisim.native import faults
 from decisim.native.arrays import ListView, Shared, array_kind, numbers_in
 from decisim.native.callbacks import Access, by_address, running
+from decisim.native.frozen import is_kind
 from decisim.native.layout import (
     PLAIN_KINDS,
     cached_if_ours,
@@ -52,6 +53,10 @@ class Compiled:
     _fixed: ClassVar[tuple[str, ...]] = ()
     # Attributes that hold an implementation of an interface, yet are to be inlined.
     _inlined: ClassVar[tuple[str, ...]] = ()
+    # It is sealed, yet its arrays grow with the population.
+    _grows: ClassVar[bool] = False
+    # Attributes that Python need not undo or compare in a cross-check, since nothing lasts in them.
+    _transient: ClassVar[tuple[str, ...]] = ()
     # What a run changes in it: the attribute behind each name in snapshots and saved files.
     _state_keys: ClassVar[dict[str, str]] = {}
     # True if the virtual methods use only interfaces, so that one compilation serves all models.
@@ -61,6 +66,8 @@ class Compiled:
     _sealed = False
     # It belongs to a planner's private view of a model.
     _private = False
+    # Each virtual method is compiled at its first call, as those with private names always are.
+    _compiles_lazily = False
     _numba_type_: StructType
     _address: int
     _held: dict[str, Any]  # the memory that the struct points to
@@ -139,7 +146,7 @@ class Compiled:
             if isinstance(part, Compiled) and not part.is_packed():
                 part._lay_out(binding) if inlined else part.pack(binding)
         kind = kind_of(value, concrete=inlined)
-        is_real_model = inlined and not value._private
+        is_real_model = inlined and not (value._private or self._sealed)
         return kind.read_only if is_real_model else kind
 
     @python_only
@@ -256,7 +263,7 @@ class Compiled:
         found = self.attributes()
         if self.is_packed():
             struct = self._numba_type_
-            return str(struct), [found[name] for name in struct.fields if name[0] != "_"]
+            return str(struct), [found[name] for name in struct.own_fields if name[0] != "_"]
         return type(self), sorted(
             (n, v) for n, v in found.items() if n not in ("_assigned", "_methods")
         )
@@ -274,14 +281,18 @@ class Compiled:
             if "_memory" in own:
                 if name in own["_served"]:
                     return self._serve(name)
-                if name[0] != "_" and name in own["_numba_type_"].fields:
+                if name[0] != "_" and name in own["_numba_type_"].own_fields:
                     return getattr(own["_memory"], name)
+            if name[0] != "_" and (lender := own.get(getattr(type(self), "_lender", None))):
+                return getattr(lender, name)
             raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
 
         def __setattr__(self, name, value):
             own = self.__dict__
             if "_memory" not in own:
                 object.__setattr__(self, name, value)
+            elif getattr(own["_numba_type_"].fields.get(name), "via", None) is not None:
+                setattr(own[self._lender], name, value)
             elif own["_held"].get(name, self) is value:
                 pass  # as after `resized`, when the array was long enough
             elif name in own["_served"] and np.may_share_memory(value, getattr(self, name)):
@@ -317,7 +328,9 @@ def _constants_on(cls: type) -> dict[str, Any]:
     kept = int, float, np.generic, np.ndarray, tuple, list, dict, set, Compiled
     own = vars(cls).items()
     return {
-        name: value if isinstance(value, kept) else None for name, value in own if name[0] != "_"
+        name: value if isinstance(value, kept) or is_kind(value) else None
+        for name, value in own
+        if name[0] != "_"
     }
 
 
@@ -325,7 +338,7 @@ def _constants_on(cls: type) -> dict[str, Any]:
 def _memory_class(struct: StructType) -> type[ctypes.Structure]:
     marks = WORD * (1 + struct.size // WORD // WORD)
     members: list[tuple[str, Any]] = [("_marks", ctypes.c_bool * marks)]
-    for name, field in struct.fields.items():
+    for name, field in struct.own_fields.items():
         if field.kind == kinds.boolean:
             members += [(name, ctypes.c_bool), (f"_after_{name}", ctypes.c_char * (WORD - 1))]
         else:

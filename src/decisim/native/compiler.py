@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
-from numba.core import compiler, config, registry
+from numba.core import config, registry
 
 from decisim.errors import CompileError, InputError
 from decisim.native import faults
@@ -18,6 +18,7 @@ from decisim.native.digest import digest_of
 from decisim.native.frozen import Frozen, Namespace, freeze
 from decisim.native.markers import F, mark
 from decisim.native.origin import is_ours
+from decisim.native.stack import OurPipeline
 from decisim.native.users.pipeline import UsersPipeline
 
 
@@ -101,7 +102,7 @@ def _register(frozen: Frozen, key: tuple[str, bool, str]) -> None:
         "_nrt": not frozen.ours or "takes_lists" in frozen.marks,
     }
     trusted = frozen.ours or "modular" in frozen.marks
-    pipeline = compiler.Compiler if trusted else UsersPipeline
+    pipeline = OurPipeline if trusted else UsersPipeline
     made = _DISPATCHERS[key] = _Dispatcher(clone, targetoptions=options, pipeline_class=pipeline)
     made.frozen, made._cache = frozen, DiskCache(digest)
     scope.update({name: _thaw(value) for name, value in frozen.globals.items()})

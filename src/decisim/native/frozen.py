@@ -101,7 +101,10 @@ class Frozen:
         # A library may import more of itself when it is asked for a name that it lacks.
         foreign = is_module and not self._is_source(owner)
         names = [n for n in self._names if (n in vars(owner) if foreign else hasattr(owner, n))]
-        return Namespace({n: self._copy(getattr(owner, n), (*inside, owner)) for n in names})
+        found = Namespace({n: self._copy(getattr(owner, n), (*inside, owner)) for n in names})
+        if is_kind(owner):
+            found["__kind__"] = owner.__name__
+        return found
 
     def _is_source(self, item: types.FunctionType | types.ModuleType) -> bool:
         """Whether we compile `item` ourselves, as against leaving a library to Numba."""
@@ -134,6 +137,11 @@ def _names_in(code: types.CodeType) -> list[str]:
 def _is_usable(value: Any) -> bool:
     kinds = int, float, complex, str, bytes, np.generic, np.ndarray, np.dtype, enum.Enum, slice
     return value is None or isinstance(value, kinds) or callable(value)
+
+
+def is_kind(value: Any) -> bool:
+    """Whether `value` is a class of agents."""
+    return isinstance(value, type) and hasattr(value, "_lender")
 
 
 def _is_namespace(value: Any) -> bool:

@@ -12,11 +12,11 @@ from numba.core import types as kinds
 from numba.core.dispatcher import Dispatcher
 
 from decisim.native.arrays import ListType, array_kind
-from decisim.native.frozen import freeze
+from decisim.native.frozen import freeze, is_kind
 from decisim.native.markers import marks
 from decisim.native.origin import is_library, is_ours
 from decisim.native.state import State
-from decisim.native.struct_type import Method, Slot, StructType, struct_type
+from decisim.native.struct_type import KindName, Method, Slot, StructType, struct_type
 
 T = TypeVar("T")
 PLAIN_KINDS: dict[Any, Any] = {
@@ -42,10 +42,12 @@ def kind_of(value: Any, *, concrete: bool = False) -> Any:
         return kinds.float64
     if isinstance(value, State):
         return value._numba_type_
+    if is_kind(value):
+        return KindName(value.__name__)
     if hasattr(type(value), "_is_compiled_class"):
         interface = None if concrete else value._interface
         return interface_type(interface) if interface else value._numba_type_
-    if isinstance(value, list | tuple) and value and hasattr(value[0], "_is_compiled_class"):
+    if isinstance(value, list | tuple) and value and hasattr(type(value[0]), "_is_compiled_class"):
         first, *others = {kind_of(item) for item in value}
         return None if others else ListType(first, 1, "C", True)
     return None
@@ -222,6 +224,6 @@ def concrete_type(instance: Any, fields: dict[str, Any]) -> StructType:
             {n: f"holds a {type(each).__name__}" for n, each in vars(instance).items()}
         )
         made.hidden.update(dict.fromkeys(_plain_hooks(cls), "is for plain Python only"))
-    if usual and all(m.body.ours and not m.body.closure for m in methods.values()):
+    if usual and all(method.body.ours for method in methods.values()):
         _OUR_TYPES[key] = made
     return made

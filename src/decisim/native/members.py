@@ -10,26 +10,31 @@ from numba.core.typing import templates
 from numba.extending import models, register_model
 
 from decisim.errors import CompileError
+from decisim.native import tag
 from decisim.native.compiler import compiled_for, dispatcher
 from decisim.native.faults import at_line, refusal
 from decisim.native.frozen import Frozen
 from decisim.native.struct_type import (
+    WORD,
+    KindName,
     ReadOnlyState,
     Slot,
     StructType,
     array_view,
     assignment_problem,
     call_method,
+    holder_of,
     load_field,
     mark_assigned,
     pointer_to,
+    without_none,
 )
 
 _ELSEWHERE_CALLED = {
     "random": "uniform",
     "randint": "integer",
     "integers": "integer",
-    "choice": "pick",
+    "choice": "one_of",
 }
 
 
@@ -62,6 +67,8 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
             passed = [got if isinstance(wanted, StructType) else wanted for got, wanted in pairs]
             return templates.signature(slot.result, *passed, recvr=self)
         body, own = self.body_for(arguments), self.own_argument()
+        arguments = tuple(_passed(kind, body.ours) for kind in arguments)
+        keywords = {name: _passed(kind, body.ours) for name, kind in dict(keywords).items()}
         try:
             declared, folded = dispatcher(body).fold_argument_types((*own, *arguments), keywords)
         except errors.TypingError:
@@ -92,6 +99,26 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
 
     def get_impl_key(self, _signature: Any) -> type:
         return BoundMethod
+
+
+def _passed(kind: Any, to_ours: bool) -> Any:
+    """The type in which an argument reaches a method."""
+    if isinstance(kind, kinds.Module) and hasattr(kind.pymod, "__kind__"):
+        return KindName(kind.pymod.__kind__)
+    return without_none(kind) if to_ours else kind
+
+
+@imputils.lower_cast(kinds.Module, KindName)  # type: ignore[untyped-decorator]
+def _name_kind(context: Any, *_: Any) -> Any:
+    return context.get_dummy_value()
+
+
+@imputils.lower_cast(kinds.Optional, StructType)  # type: ignore[untyped-decorator]
+def _require_agent(context: Any, builder: Any, given: Any, _wanted: Any, value: Any) -> Any:
+    optional = context.make_helper(builder, given, value)
+    with cgutils.if_unlikely(builder, builder.not_(cgutils.as_bool_bit(builder, optional.valid))):
+        context.call_conv.return_user_exc(builder, AttributeError, (tag.IS_NOBODY,))
+    return optional.data
 
 
 def _require_number(body: Frozen, result: Any) -> None:
@@ -150,12 +177,16 @@ class _Members(templates.AttributeTemplate):  # type: ignore[misc]
             return compiled_for(struct.methods[name].body, (struct,)).signature.return_type
         if name in struct.methods or name in struct.slots:
             return BoundMethod(struct, name)
+        if struct.lender and name in struct.lender.kind.methods:
+            return self.generic_resolve(struct.lender.kind, name)
         raise errors.TypingError(refusal(_missing(struct, name)))
 
 
 def _missing(struct: StructType, name: str) -> str:
     visible = [member for member in (*struct.fields, *struct.methods) if member[0] != "_"]
     nearest = difflib.get_close_matches(_ELSEWHERE_CALLED.get(name, name), visible, 1, 0.75)
+    if name == "sim_agents" or (name in tag.HEADER and struct.owner.__name__.endswith("State")):
+        return tag.NEEDS_MEETING
     if name == "rng":
         hint = "`self.rng` is for `setup`. Here, draw from `chance`"
     elif name in struct.hidden:
@@ -172,7 +203,8 @@ def _missing(struct: StructType, name: str) -> str:
 @imputils.lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
 def _get(context: Any, builder: Any, struct: StructType, value: Any, name: str) -> Any:
     if name in struct.fields:
-        is_fixed = struct.owner is ReadOnlyState or name in struct.fixed
+        # An agent's fields may be read and then changed in one turn, through another type.
+        is_fixed = (struct.owner is ReadOnlyState and not struct.is_agent) or name in struct.fixed
         found = load_field(context, builder, value, struct.fields[name], is_fixed)
         if view := array_view(struct.fields[name].kind):
             call_method(context, builder, view, "touch_all", found)
@@ -181,6 +213,9 @@ def _get(context: Any, builder: Any, struct: StructType, value: Any, name: str) 
     if name in struct.methods and struct.methods[name].is_property:
         getter = compiled_for(struct.methods[name].body, (struct,))
         return _call_directly(context, builder, getter, [value])
+    if struct.lender and name not in struct.methods:
+        lender = load_field(context, builder, value, struct.lender, True)
+        return _get(context, builder, struct.lender.kind, lender, name)
     return value
 
 
@@ -191,7 +226,25 @@ def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> 
         raise errors.TypingError(refusal(problem))
     if struct.sealed:
         mark_assigned(builder, values[0], struct, name)
+    if struct.is_agent:
+        _note_write(context, builder, values[0])
     field = struct.fields[name]
-    pointer = pointer_to(builder, values[0], field.offset, context.get_data_type(field.kind))
+    holder = holder_of(builder, values[0], field)
+    pointer = pointer_to(builder, holder, field.offset, context.get_data_type(field.kind))
     value = context.cast(builder, values[1], signature.args[1], field.kind)
     context.pack_value(builder, field.kind, value, pointer)
+
+
+def _note_write(context: Any, builder: Any, state: Any) -> None:
+    """The loop checks the ranges of the agents that were written to."""
+    pointer = pointer_to(builder, state, WORD * tag.TAG, cgutils.intp_t)
+    word = builder.load(pointer)
+
+    def has(flags: int) -> Any:
+        return cgutils.is_not_null(builder, builder.and_(word, word.type(flags)))
+
+    with cgutils.if_unlikely(builder, has(tag.REMOVED | tag.FROZEN)):
+        with builder.if_then(has(tag.REMOVED)):
+            context.call_conv.return_user_exc(builder, ValueError, (tag.IS_REMOVED,))
+        context.call_conv.return_user_exc(builder, ValueError, (tag.IS_FROZEN,))
+    builder.store(builder.or_(word, word.type(tag.WRITTEN)), pointer)

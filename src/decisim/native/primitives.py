@@ -7,31 +7,41 @@ import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir as llvm
-from numba.core import cgutils
+from numba.core import cgutils, errors
 from numba.core import types as kinds
 from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
+from decisim.native.callbacks import Access, running
+from decisim.native.faults import READ_ONLY, refusal
 from decisim.native.markers import F, mark
 from decisim.native.state import State
 from decisim.native.struct_type import WORD, StructType, load_field, part_in, pointer_to
 
+T = TypeVar("T")
+
 
 def primitive(result: Any, emit: Callable[..., Any]) -> Callable[[F], F]:
+    """`result` is a type, or a function from the types of the arguments to one."""
+
+    def typed(*arguments: Any) -> Any:
+        return result if isinstance(result, kinds.Type) else result(*arguments)
+
     def register(function: F) -> F:
-        type_callable(function)(lambda _context: _typer(result, function.__code__.co_argcount))
+        typer = (
+            lambda first: typed(first),
+            lambda first, second: typed(first, second),
+            lambda first, second, third: typed(first, second, third),
+        )[function.__code__.co_argcount - 1]
+        type_callable(function)(lambda _context: typer)
         lower_builtin(function, kinds.VarArg(kinds.Any))(emit)
         return mark(function, "primitive")
 
     return register
-
-
-def _typer(result: Any, arity: int) -> Callable[..., Any]:
-    return (lambda first: result) if arity == 1 else (lambda first, second: result)
 
 
 def _emit_raw_fields(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -42,6 +52,44 @@ def _emit_raw_fields(_context: Any, builder: Any, _signature: Any, values: Any) 
 def raw_fields(state: State) -> Any:
     """The state's fields by their place. Real numbers appear as their bit patterns."""
     return ctypes.cast(state._address, ctypes.POINTER(ctypes.c_int64))
+
+
+def _emit_raw_reals(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    return builder.bitcast(values[0], llvm.DoubleType().as_pointer())
+
+
+@primitive(kinds.CPointer(kinds.float64), _emit_raw_reals)
+def raw_reals(state: State) -> Any:
+    """As `raw_fields`, for the fields that hold real numbers."""
+    return ctypes.cast(state._address, ctypes.POINTER(ctypes.c_double))
+
+
+def _emit_address(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    return builder.ptrtoint(values[0], cgutils.intp_t)
+
+
+@primitive(kinds.int64, _emit_address)
+def address_of(state: State) -> int:
+    return state._address
+
+
+@primitive(lambda struct: struct.read_only, lambda *given: given[-1][0])
+def read_only(struct: T) -> T:
+    """A model or an agent, in the type through which nothing can be changed."""
+    return struct
+
+
+def _require_writable(struct: StructType) -> Any:
+    if not struct.writable:
+        raise errors.TypingError(refusal(READ_ONLY))
+    return kinds.none
+
+
+@primitive(_require_writable, lambda context, *_: context.get_dummy_value())
+def changing(part: Any) -> None:
+    """Refuse the caller where this part of a model may only be read."""
+    if running.access is Access.READ and not part._private:
+        raise TypeError(READ_ONLY)
 
 
 def _emit_word_at(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -77,19 +125,29 @@ def state_at(rows: NDArray[Any], row: int) -> State:
     return State.from_address(rows.ctypes.data + int(row) * rows.strides[0])
 
 
-def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _emit_prefetch_at(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
     int32 = llvm.IntType(32)
     declared = llvm.FunctionType(llvm.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
     hint = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
     for_writing, keep_close, as_data = int32(1), int32(3), int32(1)
-    row = _emit_state_at(context, builder, signature, values)
-    builder.call(hint, [row, for_writing, keep_close, as_data])
+    pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
+    builder.call(hint, [pointer, for_writing, keep_close, as_data])
     return context.get_dummy_value()
+
+
+@primitive(kinds.none, _emit_prefetch_at)
+def prefetch_at(address: int) -> None:
+    """Ask the processor to start loading what is needed soon. Any address is harmless."""
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    row = builder.ptrtoint(_emit_state_at(context, builder, signature, values), cgutils.intp_t)
+    return _emit_prefetch_at(context, builder, signature, [row])
 
 
 @primitive(kinds.none, _emit_prefetch)
 def prefetch(rows: NDArray[Any], row: int) -> None:
-    """Ask the processor to start loading a row that is needed soon."""
+    """As `prefetch_at`, for a row of an array."""
 
 
 def _emit_as_float(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -142,7 +200,7 @@ def _copy_numbers(context: Any, builder: Any, types: Any, structs: Any) -> None:
 
 @cache
 def _parts_with_numbers(kind: StructType) -> list[str]:
-    parts = {name: part_in(field.kind) for name, field in kind.fields.items()}
+    parts = {name: part_in(field.kind) for name, field in kind.own_fields.items()}
     return [
         name
         for name, part in parts.items()

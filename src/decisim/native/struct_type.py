@@ -2,7 +2,7 @@
 
 import ctypes
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,7 @@ class Field:
     kind: Any
     offset: int
     constant: int | None = None  # Its value, if that is part of the type.
+    via: int | None = None  # If it is borrowed, the offset of the pointer to its lender.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class StructType(kinds.Type):  # type: ignore[misc]
     """Fields lie in order, each on a word boundary. An array is its address, then its shape.
 
     The bytes before the struct, one for each word and counting backwards, mark the numbers that
-    have been assigned. A `sealed` struct is a model or a part of one.
+    have been assigned. A `sealed` struct is a model or a part of one. If the owner names a
+    `_lender`, the members of that part count as the struct's own.
     """
 
     def __init__(
@@ -87,10 +89,17 @@ class StructType(kinds.Type):  # type: ignore[misc]
         for field, kind in fields.items():
             self.fields[field] = Field(kind, self.size, constants.get(field))
             self.size += WORD * (1 + kind.ndim if isinstance(kind, kinds.Array) else 1)
-        public = {name: kind for name, kind in fields.items() if name[0] != "_"}
-        self.numbers = tuple(name for name, kind in public.items() if kind in SCALARS)
-        self.references = frozenset(public) - frozenset(self.numbers)
+        self.is_agent = "_tag" in fields
+        seen = {name: kind for name, kind in fields.items() if name[0] != "_" or self.is_agent}
+        self.numbers = tuple(name for name, kind in seen.items() if kind in SCALARS)
+        classes = {name for name, kind in seen.items() if isinstance(kind, KindName)}
+        self.references = frozenset(seen) - frozenset(self.numbers) - classes
         self.fixed = frozenset((*constants, *getattr(owner, "_fixed", ())))
+        self.locked: dict[str, str] = {}  # why users' code cannot assign these
+        self.own_fields = dict(self.fields)
+        self.lender = self.fields.get(getattr(owner, "_lender", ""))
+        if self.lender:
+            self._borrow(self.lender)
         parts = [part for kind in fields.values() if (part := part_in(kind))]
         self.ours: bool = all(method.body.ours for method in methods.values()) and all(
             part.ours for part in parts
@@ -100,12 +109,19 @@ class StructType(kinds.Type):  # type: ignore[misc]
         if sealed and writable:  # Made now, since the cache may name it.
             self.read_only  # noqa: B018
 
+    def _borrow(self, lender: Field) -> None:
+        for name, field in lender.kind.fields.items():
+            is_hidden = name in self.methods and "offered" not in self.methods[name].body.marks
+            if name[0] != "_" and name not in self.fields and not is_hidden:
+                self.fields[name] = replace(field, via=lender.offset)
+                self.fixed |= lender.kind.fixed & {name}
+
     @cached_property
     def read_only(self) -> "StructType":
         """The same memory, for code that may change none of the model's shared state."""
         if not (self.sealed and self.writable):
             return self
-        fields = {name: _read_only(field.kind) for name, field in self.fields.items()}
+        fields = {name: _read_only(field.kind) for name, field in self.own_fields.items()}
         made = StructType(
             self.owner, fields, self.methods, self._constants, f"readonly_{self}", True, False
         )
@@ -122,10 +138,27 @@ class StructType(kinds.Type):  # type: ignore[misc]
         return str(self.name)
 
 
+class KindName(kinds.Dummy):  # type: ignore[misc]
+    """The type of a class of agents, as compiled code names it. It has no value."""
+
+    def __init__(self, class_name: str) -> None:
+        super().__init__(f"kind({class_name})")
+        self.class_name = class_name
+
+
+register_model(KindName)(models.OpaqueModel)
+
+
 def part_in(kind: Any) -> StructType | None:
     """The type of the part, or of the parts in the list, that a field of this type holds."""
     held = kind.dtype if isinstance(kind, ListType) else kind
     return held if isinstance(held, StructType) else None
+
+
+def without_none(kind: Any) -> Any:
+    """The type of an agent, for that of an agent or None."""
+    is_agent = isinstance(kind, kinds.Optional) and isinstance(kind.type, StructType)
+    return kind.type if is_agent else kind
 
 
 def array_view(kind: Any) -> StructType | None:
@@ -142,7 +175,7 @@ def assignment_problem(struct: StructType, name: str) -> str | None:
         return STATE_READ_ONLY
     if not struct.writable:
         return READ_ONLY
-    return fixed(name) if name in struct.fixed else None
+    return fixed(name) if name in struct.fixed else struct.locked.get(name)
 
 
 def _read_only(kind: Any) -> Any:
@@ -161,14 +194,17 @@ def struct_type(
     methods: dict[str, Method],
     constants: dict[str, int] | None = None,
     sealed: bool = False,
+    locked: dict[str, str] | None = None,
 ) -> StructType:
     """The one type with this layout and this code. Its name is a digest of both."""
     layout = [(name, str(kind)) for name, kind in fields.items()]
     code = sorted((name, method.digest) for name, method in methods.items())
-    rules = sealed, getattr(owner, "_fixed", ()), hasattr(owner, "_memoryless")
+    rules = sealed, getattr(owner, "_fixed", ()), hasattr(owner, "_memoryless"), locked
     name = f"{owner.__name__}_{digest_of(layout, code, constants, rules)}"
     with _LOCK:
-        return _KNOWN.get(name) or StructType(owner, fields, methods, constants or {}, name, sealed)
+        if name not in _KNOWN:
+            StructType(owner, fields, methods, constants or {}, name, sealed).locked = locked or {}
+        return _KNOWN[name]
 
 
 register_model(StructType)(models.OpaqueModel)
@@ -186,7 +222,14 @@ def pointer_to(builder: Any, struct: Any, offset: int, held: Any) -> Any:
     return builder.bitcast(builder.gep(struct, [cgutils.intp_t(offset)]), held.as_pointer())
 
 
+def holder_of(builder: Any, struct: Any, field: Field) -> Any:
+    if field.via is None:
+        return struct
+    return load_constant(builder, struct, field.via, cgutils.voidptr_t)
+
+
 def mark_assigned(builder: Any, struct: Any, kind: StructType, name: str) -> None:
+    struct = holder_of(builder, struct, kind.fields[name])
     builder.store(cgutils.int8_t(1), builder.gep(struct, [cgutils.intp_t(kind.mark_offset(name))]))
 
 
@@ -200,6 +243,7 @@ def load_constant(builder: Any, struct: Any, offset: int, held: Any) -> Any:
 def load_field(context: Any, builder: Any, struct: Any, field: Field, is_fixed: bool) -> Any:
     if field.constant is not None:
         return context.get_constant(field.kind, field.constant)
+    struct = holder_of(builder, struct, field)
     if field.kind in SCALARS and not is_fixed:
         pointer = pointer_to(builder, struct, field.offset, context.get_data_type(field.kind))
         return context.unpack_value(builder, field.kind, pointer)

@@ -1,6 +1,5 @@
 """Fills an object's virtual table with machine code or, for debugging, with calls to Python."""
 
-import ctypes
 import inspect
 import weakref
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from decisim.errors import CompileError, InputError
 from decisim.native import faults
-from decisim.native.callbacks import Hook
+from decisim.native.callbacks import Hook, fail
 from decisim.native.compiler import compile_clock, compiled_for
 from decisim.native.layout import annotated_classes, opaque_kind, virtuals
 from decisim.native.state import State
@@ -37,40 +36,69 @@ def fill_table(instance: Any, binding: Binding) -> list[int]:
     if replaced := vars(instance).keys() & virtuals(interface).keys():
         raise InputError(f"`{min(replaced)}` cannot be assigned in `setup`. Write it as a method.")
     if instance.generic and kind.ours:
-        return _compiled_table(kind, interface, State, ())
-    known = tuple(binding.known.items())
-    is_users = not (kind.ours and all(each.ours for _, each in known))
+        binding = Binding()
+    table = _table(kind, interface, binding.state, tuple(binding.known.items()))
     if binding.interpreted:
-        callbacks = vars(instance)["_callbacks"] = [
-            _hook(interface, function, binding.state).callback(weakref.ref(instance), is_users)
-            if _is_used(type(instance), interface, function)
-            else None
-            for function in virtuals(interface).values()
-        ]
-        return [ctypes.cast(call or 0, ctypes.c_void_p).value or 0 for call in callbacks]
-    table = _compiled_table(kind, interface, binding.state, known)
-    if not is_users:
-        return table
-    hooks = [_hook(interface, function, binding.state) for function in virtuals(interface).values()]
-    key = f"{kind} {binding.state._numba_type_} {[str(each) for _, each in known]}"
-    return cross_checked(instance, key, hooks, table, binding.step)
+        return [table.interpreted(instance, name) for name in virtuals(interface)]
+    return [table.entry(instance, name, binding.step) for name in virtuals(interface)]
 
 
-_hook = cache(Hook)
+class _Table:
+    """The virtual methods of one struct type, for one model."""
 
+    def __init__(
+        self, kind: StructType, interface: Any, state: type[State], known: tuple[Any, ...]
+    ) -> None:
+        self._kind, self._interface, self._state, self._known = kind, interface, state, dict(known)
+        self._is_users = not (kind.ours and all(each.ours for _, each in known))
+        self._key = f"{kind} {state._numba_type_} {[str(each) for _, each in known]}"
+        self._unused = {n for n, each in virtuals(interface).items() if not self._is_used(each)}
+        self._addresses: dict[str, int] = {}
 
-def _is_used(cls: type, interface: type, function: Any) -> bool:
-    hook = getattr(function, "_decisim_hook", None)
-    return hook is None or getattr(cls, hook) is not getattr(interface, hook)
+    def _is_used(self, function: Any) -> bool:
+        if (hook := getattr(function, "_decisim_hook", None)) is None:
+            return True
+        return getattr(self._kind.owner, hook, None) is not getattr(self._interface, hook, None)
 
+    def _hook(self, name: str) -> Hook:
+        return _hook(self._interface, virtuals(self._interface)[name], self._state)
 
-@cache
-def _compiled_table(
-    kind: StructType, interface: Any, state: type[State], known: tuple[Any, ...]
-) -> list[int]:
-    def address(name: str, function: Any) -> int:
-        changes = name in interface._changing_hooks
-        concrete = dict(known) | {State: (state if changes else state._read_only)._numba_type_}
+    def interpreted(self, instance: Any, name: str) -> int:
+        if name in self._unused:
+            return 0
+        hook = self._hook(name)
+        return hook.address_of(hook.callback(weakref.ref(instance), self._is_users), instance)
+
+    def entry(self, instance: Any, name: str, step: Callable[[], int], now: bool = False) -> int:
+        if name in self._unused:
+            return 0
+        if name not in self._addresses:
+            if not now and (instance._compiles_lazily or name[0] == "_"):
+                return self._stub(instance, name, step)
+            with compile_clock.running(), global_compiler_lock:
+                self._addresses[name] = self._compile(name)
+        if not self._is_users:
+            return self._addresses[name]
+        return cross_checked(instance, self._key, self._hook(name), self._addresses[name], step)
+
+    def _stub(self, instance: Any, name: str, step: Callable[[], int]) -> int:
+        """A function that compiles the method, and puts it in its own place."""
+        hook, owner = self._hook(name), weakref.ref(instance)
+
+        def call(*values: Any) -> int:
+            try:
+                address = self.entry(owner(), name, step, now=True)
+            except BaseException as error:
+                return fail(error)
+            setattr(vars(owner())["_memory"], f"_call_{name}", address)
+            return int(hook.c_type(address)(*values))
+
+        return hook.address_of(call, instance)
+
+    def _compile(self, name: str) -> int:
+        kind, state, function = self._kind, self._state, virtuals(self._interface)[name]
+        changes = name in self._interface._changing_hooks
+        concrete = self._known | {State: (state if changes else state._read_only)._numba_type_}
         classes, result = annotated_classes(function)
         passed = (concrete.get(cls) or opaque_kind(cls) for cls in classes)
         arguments = (kind if changes else kind.read_only, *passed)
@@ -85,8 +113,5 @@ def _compiled_table(
             raise faults.compile_error(error, code.co_filename, code.co_firstlineno) from error
         return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
-    with compile_clock.running(), global_compiler_lock:
-        return [
-            address(name, function) if _is_used(kind.owner, interface, function) else 0
-            for name, function in virtuals(interface).items()
-        ]
+
+_hook, _table = cache(Hook), cache(_Table)

@@ -10,6 +10,7 @@ from decisim.core.chance import Chance
 from decisim.core.mechanism import NO_PARENT, Mechanism, Task
 from decisim.core.model import Model
 from decisim.core.snapshot import restore
+from decisim.mechanisms.rules import OwnRule
 from decisim.native import (
     Compiled,
     outlined,
@@ -21,6 +22,8 @@ from decisim.native import (
     word_at,
 )
 from decisim.simulation.streams import Purpose
+
+_QUANTILES = 1024
 
 
 class Group(Compiled):
@@ -35,9 +38,11 @@ class Group(Compiled):
         "traits": "traits",
     }
 
-    def __init__(self, mechanism: Mechanism, task: Task, lanes: int) -> None:
+    def __init__(self, mechanism: Mechanism, task: Task, lanes: int, kind: int = 0) -> None:
         self._settings, self._task = mechanism, task
-        self.in_turn = mechanism.in_turn
+        self.kind, self.founders, self.in_turn = kind, task.agents, mechanism.in_turn
+        self.follows_rule = type(mechanism) is OwnRule and not task.model.binding.interpreted
+        self.arrivals = 0  # agents that have joined in this tick, and have no slot yet
         self.lanes = lanes if mechanism.splits and not mechanism.in_turn else 1
         self.learns = type(mechanism).learn is not Mechanism.learn
         self.count = 0
@@ -48,9 +53,11 @@ class Group(Compiled):
         self.spreads = mechanism.spreads()
         self.limits = records(len(self.spreads), low=float, high=float)
         self.traits = np.zeros((task.agents, len(self.spreads)))  # (slot, setting)
+        self.quantiles = np.zeros((_QUANTILES, len(self.spreads)))
         for trait, spread in enumerate(self.spreads.values()):
             rng = np.random.default_rng([task.seed, Purpose.TRAITS, task.group, trait])
             self.limits[trait] = spread.low, spread.high
+            self.quantiles[:, trait] = spread.quantiles((np.arange(_QUANTILES) + 0.5) / _QUANTILES)
             self.traits[:, trait] = spread.quantiles(rng.random(task.agents))
         self.install(task.model, [mechanism.build(task) for _ in range(self.lanes)])
 
@@ -79,7 +86,7 @@ class Group(Compiled):
     @python_only
     def install(self, model: Model, mechanisms: list[Mechanism]) -> None:
         self._task = dataclasses.replace(self._task, model=model)
-        self.mechanisms = mechanisms
+        self.model, self.mechanisms = model, mechanisms
         found = [
             [
                 (trait, part.address_of(name), isinstance(getattr(part, name), int))
@@ -130,6 +137,11 @@ class Group(Compiled):
             for trait in range(len(self.limits)):
                 self.traits[slot, trait] = self._mutated(self.traits[parent, trait], trait, chance)
         return int(slot)
+
+    def draw_traits(self, slot: int, chance: Chance) -> None:
+        """For an agent that comes after the founders, and has no parent in this group."""
+        for trait in range(len(self.limits)):
+            self.traits[slot, trait] = self.quantiles[chance.integer(0, _QUANTILES - 1), trait]
 
     def _mutated(self, value: float, trait: int, chance: Chance) -> float:
         low, high = self.limits[trait].low, self.limits[trait].high

@@ -60,6 +60,7 @@ class Loop(Compiled):
         self.step = self.agent_steps = self.next_id = 0
         self.first = self.last = 0  # the rows that act in this tick
         self.faulty_state = self.faulty_action = NOBODY  # rows, for the error message
+        self.is_mid_tick = False  # It has returned to Python for more memory.
         self.episodes, self.returns = 0, 0.0  # of the episodes that have ended
         self.starting, self.stepping = Chance(seed, Purpose.START), Chance(seed, Purpose.STEP)
         self.ordering, self.turns = Chance(seed, Purpose.ORDER), Chance(seed, Purpose.TURNS)
@@ -109,7 +110,14 @@ class Loop(Compiled):
     @python_only
     def _reserve_rows(self, rows: int) -> None:
         self.crowd.reserve(rows)
+        self.share_agents()
         self.order = resized(self.order, len(self.crowd.agents))
+
+    @python_only
+    def share_agents(self) -> None:
+        """Tell the model where the agents' states now are, if it can reach them."""
+        if population := vars(self.model).get("sim_agents"):
+            population.attach(self.crowd.states)
 
     @python_only
     def _generosity(self) -> int:
@@ -128,10 +136,15 @@ class Loop(Compiled):
     def advance(self, until: int, transitions: int) -> None:
         """Tick up to step `until`, or until the arrays that Python has reserved may be full."""
         most = self.agent_steps + transitions
-        while self.step < until and self.stop[0] == 0 and self._has_capacity(most):
+        while self._goes_on(until, most):
             self.open_tick()
             self.decide(0, False)
             self.close_tick()
+
+    @unchecked
+    def _goes_on(self, until: int, most_steps: int) -> bool:
+        is_over = self.step >= until or self.stop[0] != 0 or self.recorder.has_ended
+        return not is_over and self._has_capacity(most_steps)
 
     @unchecked
     def _group(self, index: int) -> Group:
@@ -144,11 +157,15 @@ class Loop(Compiled):
         self.model.sim_clock.now = self.step
         self.layer_updates.advance()
         self._pick_actors()
+        self._survey()
+
+    @unchecked
+    def _survey(self) -> None:
         for index in range(self.group_count):
             group = self._group(index)
             for lane in range(group.lanes):
                 self.surveying.restart(index, self.step)
-                group.mechanisms[np.uint64(lane)].survey(self.model, self.crowd, self.surveying)
+                group.mechanisms[np.uint64(lane)].survey(group.model, self.crowd, self.surveying)
 
     @kernel
     @unchecked
@@ -178,9 +195,9 @@ class Loop(Compiled):
         agent, state = self.crowd.agents[np.uint64(row)], state_at(self.crowd.states, row)
         mechanism, chance = group.mechanism_for(agent.slot, lane), self.deciding[np.uint64(lane)]
         chance.restart(agent.id, self.step)
-        action = mechanism.decide(self.model, agent.slot, state, chance)
+        action = mechanism.decide(group.model, agent.slot, state, chance)
         self.crowd.actions[np.uint64(row)], agent.effort = action, mechanism.effort
-        if not (mechanism.always_legal or self.model.allows(state, action)):
+        if not (mechanism.always_legal or group.model.allows(state, action)):
             self.faulty_action = row
             raise ValueError("an agent chose an action that is not legal")
 
@@ -232,9 +249,12 @@ class Loop(Compiled):
             mechanism.learn(model, agent.slot, state, reward, finished, cut_short, self.learning)
         return StepResult(reward, fate)
 
+    def _model_of(self, row: int) -> Model:
+        return self.model
+
     @unchecked
     def _check(self, row: int) -> None:
-        if not self.model.is_valid(state_at(self.crowd.states, row)):
+        if not self._model_of(row).is_valid(state_at(self.crowd.states, row)):
             self.faulty_state = row
             raise ValueError("a state left its declared range")
 
@@ -243,7 +263,7 @@ class Loop(Compiled):
         agent = self.crowd.agents[np.uint64(row)]
         agent.age = 0
         self.starting.restart(agent.id, self.step)
-        self.model.begin(state_at(self.crowd.states, row), self.starting)
+        self._model_of(row).begin(state_at(self.crowd.states, row), self.starting)
         self._check(row)
 
     @outlined
@@ -263,4 +283,4 @@ class Loop(Compiled):
     def _reflect(self) -> None:
         for index in range(self.group_count):
             self.learning.restart(NOBODY - index, self.step)
-            self._group(index).mechanisms[0].reflect(self.model, self.learning)
+            self._group(index).mechanisms[0].reflect(self._group(index).model, self.learning)

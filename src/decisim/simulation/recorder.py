@@ -4,9 +4,11 @@ import numpy as np
 
 from decisim.core.crowd import Crowd
 from decisim.core.model import Model
+from decisim.core.schedule import Scheduled, is_due, measures_in
 from decisim.native import (
     Compiled,
     as_float,
+    kernel,
     outlined,
     python_only,
     real_at,
@@ -17,34 +19,69 @@ from decisim.native import (
 from decisim.simulation.group import Group
 
 PAGE = 1024  # ticks held before Python collects them
+_ABSENT = _NEVER = HIDDEN = -1
+
+
+def measures_of(model: Model) -> dict[str, Scheduled]:
+    """Its measures, and its conditions for stopping."""
+    return measures_in(getattr(model, "_sim_schedules", {}))
 
 
 class Recorder(Compiled):
+    """Its `readings` are the indicators, and then the measures, which are NaN when not due."""
+
     _state_keys = {"visits": "visits"}
 
     def __init__(self, model: Model, groups: list[Group], count_visits: bool) -> None:
-        fields = list(model.space.fields)
         tracked = getattr(model, "tracked", ())
-        self.fields = records(len(tracked), word=int, whole=bool)
-        self.fields[:] = [(fields.index(name), name in model.space.integers) for name in tracked]
+        self.fields = records((len(groups), len(tracked)), word=int, whole=bool)
+        for index, space in enumerate(group.model.space for group in groups):
+            self.fields[index] = [
+                (space.word_of(name) if name in space.fields else _ABSENT, name in space.integers)
+                for name in tracked
+            ]
+        measures = measures_of(model).values()
+        self.measures = records(len(measures), first=int, every=int, stops=bool)
+        self.measures[:] = [
+            (_NEVER, 0, False) if each.in_python else (each.first, each.every, each.role == "stop")
+            for each in measures
+        ]
+        self.has_ended = False
         traits = max(len(group.limits) for group in groups)
         self.filled = 0
         self.totals = records((PAGE, len(groups)), population=float, reward=float)
         self.field_sums = np.zeros((PAGE, len(groups), len(tracked)))
         self.trait_sums = np.zeros((PAGE, len(groups), traits))
-        self.readings = np.zeros((PAGE, len(getattr(model, "indicators", ()))))
+        self.readings = np.zeros((PAGE, len(getattr(model, "indicators", ())) + len(measures)))
         self.visits = np.zeros((0, 0), dtype=np.int64)
         self.row_word, self.column_word = model.space.place_words()
         if count_visits:
-            layer = next(iter(model.layers().values()))
-            self.visits = np.zeros((layer.rows, layer.columns), dtype=np.int64)
+            rows, columns = (model.space.integers[name].high + 1 for name in ("row", "column"))
+            layer = next(iter(model.layers().values()), None)
+            shape = (layer.rows, layer.columns) if layer else (rows, columns)
+            self.visits = np.zeros(shape, dtype=np.int64)
 
     @python_only
     def watch(self, model: Model) -> None:
         names = getattr(model, "indicators", ())
         indicators = records(len(names), address=int, whole=bool)
         indicators[:] = [(model.address_of(n), isinstance(getattr(model, n), int)) for n in names]
-        self.indicators = indicators
+        self.model, self.indicators = model, indicators
+        is_listed = "sim_agents" in vars(model) and not model.space.header
+        self.count_address = vars(model)["sim_agents"].counts.address_of("rows") if is_listed else 0
+        self.show_agents(HIDDEN)
+
+    def show_agents(self, count: int) -> None:
+        """Where agents do not meet, only measures may list them."""
+        if self.count_address != 0:
+            word_at(self.count_address)[0] = count
+
+    @kernel
+    def measure(self, number: int, count: int) -> float:
+        self.show_agents(count)
+        value = self.model._sim_measure(number)
+        self.show_agents(HIDDEN)
+        return value
 
     @outlined
     @unchecked
@@ -55,19 +92,27 @@ class Recorder(Compiled):
             group, totals = groups[index], self.totals[line, index]
             totals.population, totals.reward = group.count, group.reward
             group.reward = 0.0
-            for field in range(len(self.fields)):
+            for field in range(self.fields.shape[1]):
                 self.field_sums[line, index, field] = self._field_sum(crowd, index, field)
             for trait in range(len(group.limits)):
                 self.trait_sums[line, index, trait] = _trait_sum(crowd, group, index, trait)
         for index in range(len(self.indicators)):
             address, whole = self.indicators[index].address, self.indicators[index].whole
             self.readings[line, index] = word_at(address)[0] if whole else real_at(address)[0]
+        for number in range(len(self.measures)):
+            schedule, value = self.measures[number], np.nan
+            if is_due(int(self.model.sim_clock.now), schedule.first, schedule.every):
+                value = self.measure(number, crowd.count)
+                self.has_ended |= schedule.stops and value != 0
+            self.readings[line, len(self.indicators) + number] = value
         if self.visits.size > 0:
             self._count_visits(crowd)
 
     @unchecked
     def _field_sum(self, crowd: Crowd, group: int, field: int) -> float:
-        word, whole, total = self.fields[field].word, self.fields[field].whole, 0.0
+        word, whole, total = self.fields[group, field].word, self.fields[group, field].whole, 0.0
+        if word == _ABSENT:
+            return np.nan
         alone = self.totals.shape[1] == 1
         for row in range(crowd.count):
             if alone or crowd.agents[row].group == group:

@@ -75,7 +75,8 @@ def save_learner(simulation: Simulation, path: str | os.PathLike[str]) -> Path:
         "options": dict(zip(("explain", "count_visits"), simulation._options[1:], strict=True)),
         "model": _described(model, "model"),
         "groups": [
-            {"label": group.label, "count": group.count} | _described(group.mechanism, "mechanism")
+            {"label": group.label, "count": group.count, "kind": group.kind}
+            | _described(group.mechanism, "mechanism")
             for group in composition.groups
         ],
         "spaces": _spaces(model),
@@ -176,8 +177,11 @@ def _rebuilt(saved: Mapping[str, Any], kind: str, given: Any = None) -> Any:
 
 
 def _spaces(model: Model) -> list[Any]:
-    fields = {name: list(vars(field).values()) for name, field in model.space.fields.items()}
-    return [plain(list(fields.items())), plain(model.labels()), int(model.observations)]
+    found = []
+    for kind in model._kind_models():
+        fields = {name: list(vars(field).values()) for name, field in kind.space.fields.items()}
+        found += [plain(list(fields.items())), plain(kind.labels()), int(kind.observations)]
+    return found
 
 
 def _resumed(
@@ -188,12 +192,17 @@ def _resumed(
     passed = (
         [None] * len(groups)
         if mechanism is None
-        else [group.mechanism for group in as_composition(mechanism).groups]
+        else [
+            group.mechanism
+            for group in as_composition(mechanism).resolved(world.prepare(manifest["seed"])).groups
+        ]
     )
     if len(passed) != len(groups):
         raise InputError(f"This file holds {manifest['label']}. Give a mechanism for each group.")
     specs = tuple(
-        GroupSpec(saved["label"], _rebuilt(saved, "mechanism", each), saved["count"])
+        GroupSpec(
+            saved["label"], _rebuilt(saved, "mechanism", each), saved["count"], saved.get("kind")
+        )
         for saved, each in zip(groups, passed, strict=True)
     )
     changes = {
@@ -239,15 +248,18 @@ def _check_population(simulation: Simulation) -> None:
     agents, rows = crowd.agents[: crowd.count], len(crowd.agents)
     fits = (
         0 <= crowd.count == sum(group.count for group in loop.groups) <= rows == len(crowd.actions)
-        and crowd.states.shape == (rows, len(model.space.fields))
-        and not any(map(model.space.fault, crowd.states[: crowd.count]))
+        and crowd.states.shape == (rows, model.state_words)
+        and ((agents["group"] >= 0) & (agents["group"] < len(loop.groups))).all()
         and loop.is_consistent()
     )
     for index, group in enumerate(loop.groups):
         used = agents["slot"][agents["group"] == index]
         slots = np.concatenate([used, group.free_slots[: group.free_count]])
         fits = fits and (
-            0 <= group.free_count == group.slots_used - group.count
+            not any(
+                map(group.model.space.fault, crowd.states[: crowd.count][agents["group"] == index])
+            )
+            and 0 <= group.free_count == group.slots_used - group.count
             and group.slots_used <= len(group.free_slots) <= len(group.traits)
             and group.traits.shape[1] == len(group.spreads)
             and np.array_equal(np.sort(slots), np.arange(group.slots_used))

@@ -12,19 +12,24 @@ from numpy.typing import NDArray
 
 from decisim.catalog.composition import Composition, CompositionLike, as_composition
 from decisim.catalog.names import ModelLike, as_model, takes_parameters
+from decisim.core.agents.header import kind_of
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model, building
+from decisim.core.schedule import is_due
 from decisim.core.snapshot import Snapshot, restore, snapshot
 from decisim.core.world import World
 from decisim.errors import InputError, RunError
-from decisim.native import explained
+from decisim.mechanisms.rules import OwnRule
+from decisim.native import explained, state_at
+from decisim.native.callbacks import reading
 from decisim.native.faults import at_line
 from decisim.simulation.episode_loop import EpisodeLoop
 from decisim.simulation.group import Group
 from decisim.simulation.history import History
 from decisim.simulation.loop import NOBODY
-from decisim.simulation.recorder import Recorder
+from decisim.simulation.meeting_loop import MeetingLoop
+from decisim.simulation.recorder import HIDDEN, Recorder, measures_of
 from decisim.simulation.streams import run_seed
 from decisim.simulation.world_loop import WorldLoop
 
@@ -77,21 +82,32 @@ class Simulation:
             counts = self._assemble(chosen.build(run_seed(seed, 0), debug), stop)
         with self._explained():
             self._loop.found(np.array(counts, dtype=np.int64))
-        self.history.collect(self._loop.recorder)
+        self.advance(0)
+        self._collect()
 
     def _assemble(self, model: Model, stop: NDArray[np.int64] | None = None) -> list[int]:
         """Build all but the agents, and return how many founders each group has."""
         self.model, self.is_world = model, isinstance(model, World)
         self.stop = np.zeros(1, dtype=np.int64) if stop is None else stop
         lanes, explain, count_visits = self._options
-        loop, lanes = (WorldLoop, lanes) if self.is_world else (EpisodeLoop, 1)
-        lanes = 1 if explain or model.binding.interpreted else lanes
-        mechanisms = [group.mechanism.suited_to(model) for group in self.composition.groups]
-        counts = self.composition.counts(model, mechanisms)
+        meets = model.space.header is not None
+        loop = MeetingLoop if meets else WorldLoop if self.is_world else EpisodeLoop
+        if loop is not WorldLoop or explain or model.binding.interpreted:
+            lanes = 1
+        self.composition = self.composition.resolved(model)
+        self.composition.check_founders(model)
+        counts, kinds = self.composition.counts(model), list(model._kind_models())
+        groups = zip(self.composition.groups, self.composition.models(model), counts, strict=True)
         self._groups = [
-            Group(mechanism, Task(model, count, model._seed, index, explain), lanes)
-            for index, (mechanism, count) in enumerate(zip(mechanisms, counts, strict=True))
+            Group(
+                group.mechanism.suited_to(own),
+                Task(own, count, model._seed, index, explain),
+                lanes,
+                kinds.index(own),
+            )
+            for index, (group, own, count) in enumerate(groups)
         ]
+        self._in_python = {n: each for n, each in measures_of(model).items() if each.in_python}
         recorder = Recorder(model, self._groups, count_visits)
         self._loop = loop(model, self._groups, recorder, model._seed, self.stop).pack(model.binding)
         self.history = History(model, self.composition.names(), self._groups)
@@ -105,15 +121,26 @@ class Simulation:
             "run": snapshot(self._loop),
             "model": snapshot(self.model),
             "history": Snapshot(dict(zip(HISTORY_TABLES, pages, strict=False))),
+            **{f"kind.{name}": snapshot(kind) for name, kind in self._kinds().items()},
         } | {f"mechanism{n}": each._snapshot() for n, each in enumerate(self.mechanisms)}
+
+    def _kinds(self) -> Mapping[str, Model]:
+        return getattr(self.model, "_sim_kinds", {})
 
     def _restore(self, snapshots: Mapping[str, Snapshot]) -> None:
         restore(self._loop, snapshots["run"])
         restore(self.model, snapshots["model"])
+        for name, kind in self._kinds().items():
+            restore(kind, snapshots[f"kind.{name}"])
         for number, mechanism in enumerate(self.mechanisms):
             restore(mechanism, snapshots[f"mechanism{number}"])
         if tables := snapshots["history"].values:
             self.history._pages = [[tables[name] for name in HISTORY_TABLES]]
+            stops = (n for n, each in measures_of(self.model).items() if each.role == "stop")
+            self._loop.recorder.has_ended = any(
+                abs(self.history.last_reading(n)) > 0 for n in stops
+            )
+        self._loop.share_agents()
 
     def __getstate__(self) -> tuple[Any, ...]:
         if not self.model.replayable:
@@ -123,8 +150,9 @@ class Simulation:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.composition, self._options, model, snapshots = state
+        own = snapshot(model)
         self._assemble(model)
-        self._restore(snapshots | {"model": snapshot(model)})
+        self._restore(snapshots | {"model": own})
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
@@ -147,6 +175,11 @@ class Simulation:
         return self._loop.crowd.count
 
     @property
+    def has_ended(self) -> bool:
+        """Whether one of the world's `stop_when` conditions has been met."""
+        return self._loop.recorder.has_ended
+
+    @property
     def crowd(self) -> Crowd:
         """The living agents as the loop holds them. `agents` gives a snapshot."""
         return self._loop.crowd
@@ -157,7 +190,7 @@ class Simulation:
         return [group.mechanisms[0] for group in self._groups]
 
     def advance(self, steps: int = 1) -> None:
-        """Make exactly `steps` more ticks.
+        """Make `steps` more ticks, or fewer if the run ends.
 
         Args:
             steps: How many.
@@ -165,10 +198,15 @@ class Simulation:
         loop, until = self._loop, self.step + steps
         with contextlib.ExitStack() as stack:
             pool = stack.enter_context(ThreadPoolExecutor(loop.lanes)) if loop.lanes > 1 else None
-            while loop.step < until:
+            while loop.is_mid_tick or (loop.step < until and not self.has_ended):
                 counts = [group.count for group in self._groups]
                 # With lanes, look often at whether a tick has become worth sharing.
                 ticks = min(until - loop.step, 1 + loop.step // 8 if pool else until)
+                for each in self._in_python.values():
+                    if each.every:
+                        ticks = min(
+                            ticks, -loop.step % each.every or each.every * (not loop.is_mid_tick)
+                        )
                 ticks, transitions = loop.reserve(counts, ticks)
                 with self._explained():
                     if pool and self._last_effort() >= _EFFORT_WORTH_SHARING:
@@ -177,7 +215,43 @@ class Simulation:
                         loop.advance(loop.step + ticks, transitions)
                 if self.stop[0]:
                     raise Stopped("The run was stopped.")
-                self.history.collect(loop.recorder)
+                self._collect()
+
+    def _collect(self) -> None:
+        """Take what the loop has recorded, and add the measures that are plain Python."""
+        recorder, is_new = self._loop.recorder, self._loop.recorder.filled > 0
+        self.history.collect(recorder)
+        for name, each in self._in_python.items() if is_new and not self._loop.is_mid_tick else ():
+            if is_due(self.step, each.first, each.every):
+                self.history.amend({name: (value := self._measure(name))})
+                recorder.has_ended |= each.role == "stop" and value != 0
+
+    def measures(self) -> dict[str, float]:
+        """The present value of each of the world's measures."""
+        declared = measures_of(self.model).items()
+        return {name: self._measure(name) for name, each in declared if each.role == "measure"}
+
+    def _measure(self, name: str) -> float:
+        recorder = self._loop.recorder
+        with self._explained():
+            if name not in self._in_python:
+                return recorder.measure(list(measures_of(self.model)).index(name), self.population)
+            recorder.show_agents(self.population)
+            try:
+                with reading():
+                    return float(getattr(self.model, name)())
+            finally:
+                recorder.show_agents(HIDDEN)
+
+    def selections(self) -> dict[str, list[int]]:
+        """The groups in each part of the population that has metrics of its own, by its name."""
+        specs, names = self.composition.groups, self.composition.names()
+        by_kind = {
+            kind: [index for index, spec in enumerate(specs) if spec.kind == kind]
+            for kind in self._kinds()
+        }
+        is_mixed = len(specs) > max(1, len(by_kind)) or len({spec.label for spec in specs}) > 1
+        return by_kind | ({name: [index] for index, name in enumerate(names)} if is_mixed else {})
 
     def _last_effort(self) -> int:
         return int(self._loop.crowd.agents["effort"][: self.population].sum())
@@ -205,24 +279,31 @@ class Simulation:
     def _hook_named_in(self, message: str) -> CodeType:
         named = (hook for hook in ("observe", "appeal") if message.startswith(f"`{hook}`"))
         hook = next(named, "legal" if "no legal action" in message else "step")
-        code: CodeType = getattr(type(self.model), hook).__code__
+        code: CodeType = getattr(
+            type(self._model_of(getattr(self._loop, "acting", NOBODY))), hook
+        ).__code__
         return code
+
+    def _model_of(self, row: int) -> Model:
+        """The model or kind that the agent in a row follows, even before it has a slot."""
+        if row == NOBODY or not self._kinds():
+            return self.model
+        return self.model._kind_models()[kind_of(state_at(self.crowd.states, row))]
 
     def _fault(self) -> RunError | None:
         """The message for a fault that the loop itself noticed."""
         loop, crowd = self._loop, self._loop.crowd
         if (row := loop.faulty_state) != NOBODY:
-            hook = "step" if crowd.agents[row].age or self.step else "start"
-            culprit, problem = (
-                getattr(type(self.model), hook),
-                self.model.space.fault(crowd.states[row]),
-            )
+            model = self._model_of(row)
+            hook = "step" if self.step else "start"
+            culprit, problem = getattr(type(model), hook), model.space.fault(crowd.states[row])
         elif (row := loop.faulty_action) != NOBODY:
-            mechanism = type(self.mechanisms[crowd.agents[row].group])
+            model, mechanism = self._model_of(row), type(self.mechanisms[crowd.agents[row].group])
             culprit = getattr(mechanism, "source", None) or getattr(
                 mechanism, "choose", mechanism.decide
             )
-            state = self.model.space.state_class.from_buffer_copy(crowd.states[row])
+            culprit = type(model).rule if mechanism is OwnRule else culprit
+            state = model.space.state_class.from_buffer_copy(crowd.states[row])
             problem = (
                 f"{mechanism.name} chose {crowd.actions[row]:g}, which is not legal in {state}"
             )
@@ -241,21 +322,26 @@ class Simulation:
         """
         with building(self.model, *self.mechanisms):
             model = self.model.prepare_shift(changes)._compile(self.model.binding.interpreted)
-            shifted = [group.shifted_mechanisms(model) for group in self._groups]
+            model_of = model._kind_models()
+            if "sim_agents" in vars(model):  # Planners size their views by it.
+                vars(model)["sim_agents"].attach(self.crowd.states)
+            shifted = [group.shifted_mechanisms(model_of[group.kind]) for group in self._groups]
         self.model = model
         self._loop.run_on(model)
         for group, mechanisms in zip(self._groups, shifted, strict=True):
-            group.install(model, mechanisms)
+            group.install(model_of[group.kind], mechanisms)
 
     def agent_columns(self) -> dict[str, NDArray[Any]]:
         """A snapshot of every living agent: who it is, its state, and its last action."""
         crowd, count = self._loop.crowd, self.population
         agents = crowd.agents[:count]
-        states = crowd.states[:count].view(self.model.space.dtype)[:, 0]
         columns = {
             "agent": agents["id"],
             "group": np.array(self.composition.names())[agents["group"]],
         }
+        kinds = np.array([group.kind for group in self._groups])[agents["group"]]
+        if self._kinds():
+            columns["kind"] = np.array(list(self._kinds()))[kinds]
         columns |= {"parent": agents["parent"], "last_action": crowd.actions[:count]}
         columns |= {"last_reward": agents["reward"]}
         for index, group in enumerate(self._groups):
@@ -263,13 +349,22 @@ class Simulation:
             for trait, name in enumerate(group.spreads):
                 values = columns.setdefault(f"own_{name}", np.full(count, np.nan))
                 values[members] = group.traits[agents["slot"][members], trait]
-        for name in self.model.space.fields:
-            columns[f"state_{name}" if name in {*columns, "step", "run", "mechanism"} else name] = (
-                states[name]
-            )
+        taken = {*columns, "step", "run", "mechanism"}
+        for name, values in self._fields(kinds).items():
+            columns[f"state_{name}" if name in taken else name] = values
         columns |= self.model.readable(columns)
         by_id = np.argsort(agents["id"])
         return {name: values[by_id] for name, values in columns.items()}
+
+    def _fields(self, kinds: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+        """A field that only some kinds have is NaN for the others."""
+        states, shared = self.crowd.states[: self.population], self.model.space
+        found = {name: states.view(shared.dtype)[name][:, 0] for name in shared.fields}
+        for number, kind in enumerate(self._kinds().values()):
+            own = states[kinds == number].view(kind.space.dtype)[:, 0]
+            for name in (name for name in kind.space.fields if name not in shared.fields):
+                found.setdefault(name, np.full(len(states), np.nan))[kinds == number] = own[name]
+        return found
 
     def agents(self) -> "pl.DataFrame":
         """A table of the living agents."""
@@ -302,8 +397,19 @@ class Simulation:
             agent: Its number in `agents()`.
             **fields: The new value of each field.
         """
-        words = self._loop.crowd.states[self._row_of(agent)]
-        words[:] = self.model.space.with_fields(words, fields)
+        row = self._row_of(agent)
+        words, space = self.crowd.states[row], self._model_of(row).space
+        changed = space.with_fields(words, fields)
+        if space.header and (place := space.header.places):
+            population = vars(self.model)["sim_agents"]
+            where = next(each for each in population.all_spaces() if each._fields())
+            try:
+                where.move_to(
+                    population.roster.at(row), *changed.view(space.dtype)[0][list(place)].item()
+                )
+            except (IndexError, ValueError) as error:
+                raise InputError(f"Cannot move agent {agent}: {error}.") from None
+        words[space.first_own_word :] = changed[space.first_own_word :]
 
     def why(self, agent: int) -> "pl.DataFrame":
         """The reasons for an agent's last decision: for a planner, visits and value by action.
@@ -317,6 +423,6 @@ class Simulation:
             raise InputError("Reasons are kept only by Simulation(..., explain=True).")
         who = self._loop.crowd.agents[self._row_of(agent)]
         mechanism = self.mechanisms[who.group]
-        if (reasons := mechanism.reasons(self.model, who.slot)) is None:
+        if (reasons := mechanism.reasons(self._groups[who.group].model, who.slot)) is None:
             raise InputError(f"{mechanism.name} keeps no reasons for its decisions.")
         return pl.DataFrame(reasons)

@@ -20,6 +20,9 @@ class Purpose(IntEnum):
     SURVEY = 8
     BIRTH = 9
     TRAITS = 10
+    PERCEIVE = 11
+    EVENTS = 12
+    GROUPS = 13
 
 
 def run_seed(seed: int, run: int) -> int:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from decisim.core.agents.population import MAX_AGENTS
 from decisim.core.outcome import Fate
-from decisim.core.world import MAX_AGENTS
 from decisim.errors import RunError
 from decisim.native import outlined, resized, state_at, unchecked
 from decisim.simulation.loop import LARGE_CROWD, NOBODY, TRANSITIONS_AT_A_TIME, Loop

@@ -78,7 +78,7 @@ class ACO(PheromoneLearner):
 
     @python_only
     def _check_headcount(self, agents: int) -> None:
-        if agents < self.channels:
+        if max(agents, 1) < self.channels:
             raise InputError(f"aco: {agents} agents cannot fill {self.channels} channels.")
         if agents * self.generation > MAX_REPORTS:
             raise InputError(
@@ -128,7 +128,7 @@ class ACO(PheromoneLearner):
         PheromoneLearner.assign_memory(self, agent, parent)
         agent.memory = agent.number if self.own_memory else channel
         agent.table = agent.number if self.own_table else channel
-        if self.own_table or parent < 0:
+        if self.own_table or (parent < 0 and self.now == 0):
             self.sweeper.start(agent.table)
         if self.own_table and self.inherit and parent >= 0:
             self.sweeper.rounds[agent.table] = self.sweeper.rounds[parent]

@@ -238,13 +238,17 @@ class Learner(Mechanism):
         new.table, new.memory = agent * self.own_table, agent * self.own_memory
         self.assign_memory(new, parent)
         if parent == NO_PARENT:
-            if new.table == agent:  # A shared table has the number of its first user.
+            # A shared table has the number of its first user.
+            if new.table == agent and (self.own_table or self.now == 0):
                 self.values.wipe(new.table)
         elif self.own_table and self.inherit:
             self.values.copy(parent, agent)
         elif self.own_table:
             self.values.wipe(agent)
         self.admit(new, parent)
+
+    def _release(self, agent: int) -> None:
+        self.agents[agent].alive = False
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
         me = self.agents[np.uint64(agent)]
@@ -293,7 +297,7 @@ class Learner(Mechanism):
         """The greedy policy, ties shared equally. With several tables, the mean over agents."""
         living = self.agents[self.agents["alive"]]
         size = model.space.size * model.action_count
-        if not (0 < size <= _MAX_POLICY_ENTRIES and len(living)):
+        if model.space.header or not (0 < size <= _MAX_POLICY_ENTRIES and len(living)):
             return None
         return self.policy_of(model, living)
 
@@ -345,6 +349,8 @@ class Learner(Mechanism):
             **state: The value of every field.
         """
         space = self._model.space
+        if space.header:
+            raise InputError("Where agents meet, a state is not all that counts. Use `q_table`.")
         if missing := [name for name in space.fields if name not in state]:
             raise InputError(f"Give every field of the state. Missing: {', '.join(missing)}.")
         words = space.with_fields(np.zeros(len(space.fields), dtype=np.int64), state)

@@ -21,6 +21,7 @@ class LegalActions(Compiled):
         self.lists = np.zeros((model.observations, model.action_count), dtype=np.int64)
         self.counts = np.zeros(model.observations, dtype=np.int64)  # 0 until it is observed
         hidden = model.defines("observe") or model.defines("aggregate") or has_shared_arrays(model)
+        hidden |= model.space.header is not None
         # Whether one observation can come with different legal actions.
         self.varies = model.defines("legal") and (hidden or not model.replayable)
 

@@ -8,6 +8,7 @@ from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Task
 from decisim.core.outcome import Fate, Outcome, StepResult, checked
+from decisim.core.plans import plan_steps
 from decisim.core.scope import UNLIMITED, Scope
 from decisim.mechanisms.uct.outcomes import outcomes_for
 from decisim.native import (
@@ -46,6 +47,7 @@ class Imagination(Compiled, interface=True):
         self.root, self.state = task.model.new_state(), task.model.new_state()
         self.policy = planner.rollout.prepare(task)
         self.outcomes: Any = outcomes_for(task.model, planner.resolution, planner.group)
+        self.steps = plan_steps(task.model)
         self.discount = float(task.model.plan_discount)
         self.legal = np.zeros(task.model.action_count + 1, dtype=np.int64)
         self.key = np.uint64(0)  # of the state after `advance`
@@ -101,6 +103,7 @@ class Imagination(Compiled, interface=True):
         copy_numbers(self.root, self.state)
         copy_numbers(self.real, self.model)
         self.scope.start_plan()
+        self.steps.begin(self.model, self.state)
         self.depth = 0
 
     @virtual
@@ -143,7 +146,11 @@ class Imagination(Compiled, interface=True):
         return checked(total).real
 
     def _step(self, action: Any, chance: Chance) -> complex:
-        outcome = self.imagine(action, chance)
+        self.steps.choose(self.model, self.state, action)
+        outcome = self.steps.whole_outcome(self.state, as_outcome(self.imagine(action, chance)))
         self.scope.clock.now += 1
         self.depth += 1
-        return as_outcome(outcome)
+        if outcome.imag != 0:
+            return outcome
+        self.steps.next_tick(self.model, self.state, chance)
+        return self.steps.whole_outcome(self.state, outcome)

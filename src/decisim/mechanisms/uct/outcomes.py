@@ -31,7 +31,7 @@ class EachState(Compiled):
 
     def key(self, model: Any, state: State) -> np.uint64:
         key = np.uint64(0)
-        for word in range(model.state_words):
+        for word in range(model.sim_first_word, model.state_words):
             key = add_term(key, raw_fields(state)[word], word)
         return key
 
@@ -55,11 +55,13 @@ class Rounding(Grouping):
 
     def __init__(self, model: Model, resolution: float) -> None:
         self.resolution = resolution
-        self.is_real = np.array([name not in model.space.integers for name in model.space.fields])
+        self.is_real = np.array(
+            [model.space.dtype[n].kind == "f" for n in range(model.state_words)]
+        )
 
     def group(self, model: Any, state: State) -> np.uint64:
         key = np.uint64(0)
-        for word in range(model.state_words):
+        for word in range(model.sim_first_word, model.state_words):
             value = raw_fields(state)[word]
             if self.is_real[word]:
                 value = math.floor(as_float(value) / self.resolution)

@@ -6,7 +6,6 @@ passed is noted in the compile cache, and is from then on called directly.
 """
 
 import contextlib
-import ctypes
 import io
 import sys
 import threading
@@ -34,7 +33,7 @@ _CALLS = 300
 # Processor time for each hook, and for those that make a step or a decision.
 _SECONDS, _MAIN_SECONDS = 0.008, 0.04
 _THOROUGH = 10  # times as much, for `check`
-_MAIN_HOOKS = ("live", "transition", "decide")
+_MAIN_HOOKS = ("live", "transition", "decide", "_sim_turn")
 _NATIVE = f"{PACKAGE}native"
 _LOCK = threading.RLock()
 
@@ -63,19 +62,15 @@ _checking = _Checking()
 
 
 def cross_checked(
-    instance: Any, key: str, hooks: Sequence[Hook], table: Sequence[int], step: Callable[[], int]
-) -> list[int]:
-    """`table`, with a check in place of each hook that has not passed one yet."""
-    found, checks = list(table), []
-    for place, hook in enumerate(hooks):
-        verdict = _verdict(f"{key} {hook.name}", hook.name in _MAIN_HOOKS)
-        if verdict.problem:
-            raise CompileError(verdict.problem)
-        if table[place] and verdict.is_open:
-            checks.append(hook.c_type(_Check(instance, hook, table[place], verdict, step)))
-            found[place] = ctypes.cast(checks[-1], ctypes.c_void_p).value or 0
-    vars(instance)["_callbacks"] = checks
-    return found
+    instance: Any, key: str, hook: Hook, address: int, step: Callable[[], int]
+) -> int:
+    """`address`, or that of a check in its place if the hook has not passed one yet."""
+    verdict = _verdict(f"{key} {hook.name}", hook.name in _MAIN_HOOKS)
+    if verdict.problem:
+        raise CompileError(verdict.problem)
+    if not verdict.is_open:
+        return address
+    return hook.address_of(_Check(instance, hook, address, verdict, step), instance)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
+from decisim.native.callbacks import running
 from decisim.native.state import State
 from decisim.native.struct_type import WORD
 
@@ -47,6 +48,15 @@ class Journal:
         self.regions.append((name, region))
         self._earlier.append(region.copy())
 
+    def keep_agent(self, state: State) -> None:
+        """Agents are kept as plain Python reaches them, since a world may have millions."""
+        if (key := hash((state._address, type(state)))) not in self._seen:
+            self._seen.add(key)
+            self._keep_state(f"agent {getattr(state, 'id', '')}".strip(), state)
+
+    def _keep_state(self, path: str, state: State) -> None:
+        self.keep(path, np.frombuffer(memoryview(state).cast("B"), _numbers(state._numba_type_)))
+
     def _add(self, path: str, part: Any) -> None:
         if id(part) in self._seen:
             return
@@ -55,7 +65,7 @@ class Journal:
             raise GaveUp
         self.types.append(struct := part._numba_type_)
         if isinstance(part, State):
-            self.keep(path, np.frombuffer(memoryview(part).cast("B"), _numbers(struct)))
+            self._keep_state(path, part)
             return
         if part._sealed and not (part._private or self._with_real_model):
             return
@@ -66,7 +76,7 @@ class Journal:
             numbers = np.frombuffer(raw, _numbers(struct))
             self.keep(None, numbers)
             self.keep(path, numbers[[name for name in struct.numbers if name not in scratch]])
-        for name in sorted(struct.references):
+        for name in sorted(struct.references.difference(part._transient)):
             held, label = part._held.get(name), None if name in scratch else f"{path}.{name}"
             if not isinstance(held, np.ndarray):
                 inner = vars(part).get(name) or part._served[name]
@@ -82,8 +92,10 @@ class Journal:
         self._replaced = [vars(part).get(name) for part, name, _ in self._large]
         for part, name, label in self._large:
             vars(part)[name] = _Followed(self, label, part._held[name])
+        running.journal = self
 
     def __exit__(self, *_: object) -> None:
+        running.journal = None
         for (part, name, _label), array in zip(self._large, self._replaced, strict=True):
             del vars(part)[name]
             vars(part).update({} if array is None else {name: array})

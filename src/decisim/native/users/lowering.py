@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir as llvm
-from numba.core import cgutils, ir, lowering
+from numba.core import cgutils, ir
 from numba.core import types as kinds
 
 from decisim.native import faults
+from decisim.native.stack import StackLower
 from decisim.native.state import State
-from decisim.native.struct_type import StructType, mark_assigned
+from decisim.native.struct_type import SCALARS, StructType, mark_assigned, without_none
 from decisim.native.users.arithmetic import WHOLE_OPERATORS, Arithmetic, numpy_integer
 from decisim.native.users.refusals import is_update_in_place
 from decisim.native.users.rewrites import (
@@ -41,7 +42,7 @@ _TO_WHOLE = (int, round, math.floor, math.ceil, math.trunc)
 _INEXACT = (sum, math.hypot, math.gamma, math.lgamma, math.degrees, math.radians, math.log2)
 
 
-class Lower(lowering.Lower):  # type: ignore[misc]
+class Lower(StackLower):
     @cached_property
     def _scalars(self) -> ScalarTypes:
         return ScalarTypes(self.func_ir, self.fndesc.typemap)
@@ -91,11 +92,10 @@ class Lower(lowering.Lower):  # type: ignore[misc]
 
     def _lower_statement(self, statement: Any) -> None:
         if isinstance(statement, ir.SetAttr | ir.SetItem | ir.StaticSetItem):
-            target = self._type(statement.target)
+            target = without_none(self._type(statement.target))
             if isinstance(target, StructType) and isinstance(statement, ir.SetAttr):
-                if statement.attr in target.references and is_update_in_place(
-                    self.func_ir, statement
-                ):
+                is_number = target.fields[statement.attr].kind in SCALARS
+                if not is_number and is_update_in_place(self.func_ir, statement):
                     return
                 if target.owner is not State:
                     struct = self.loadvar(statement.target.name)

@@ -9,6 +9,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from decisim.errors import CompileError
 from decisim.native import faults
 from decisim.native.digest import nested_code
+from decisim.native.stack import passes_lowering_with
 from decisim.native.users import rewrites
 from decisim.native.users.lowering import Lower
 from decisim.native.users.refusals import Refusals
@@ -60,11 +61,7 @@ class UsersPipeline(compiler.CompilerBase):  # type: ignore[misc]
         self._arguments = arguments
 
     def define_pipelines(self) -> list[Any]:
-        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [
-            (_Lowering if step is typed_passes.NativeLowering else step, about)
-            for step, about in manager.passes
-        ]
+        manager = passes_lowering_with(self.state, _Lowering)
         manager.add_pass_after(_Rewrite, untyped_passes.InlineClosureLikes)
         manager.add_pass_after(_Refuse, typed_passes.NopythonTypeInference)
         manager.finalize()

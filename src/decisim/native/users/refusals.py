@@ -10,7 +10,9 @@ from numba.core import types as kinds
 from decisim.errors import CompileError
 from decisim.native import faults
 from decisim.native.arrays import ListType, ReadOnlyRecord
-from decisim.native.struct_type import StructType, assignment_problem
+from decisim.native.stack import holds_agents, is_agent_list
+from decisim.native.state import State
+from decisim.native.struct_type import ReadOnlyState, StructType, assignment_problem, without_none
 from decisim.native.users.rewrites import (
     definition,
     index_of,
@@ -29,6 +31,7 @@ _FRACTION = (
     "{} holds whole numbers, and this value may have a fraction. Use int(), round() or "
     "chance.round(), or declare it as a real number."
 )
+_STATES = State, ReadOnlyState
 _IN_PLACE = (np.fill_diagonal, np.put, np.putmask, np.place, np.copyto, np.put_along_axis)
 
 
@@ -39,6 +42,10 @@ def is_update_in_place(func_ir: Any, assignment: Any) -> bool:
     while read is not None and operation(read := definition(func_ir, read)) == "call":
         read = read.args[0] if read.args else None  # past the checks that were put around it
     return bool(read is not None and operation(read) == "getattr" and read.attr == assignment.attr)
+
+
+def _is_list_of_numbers(kind: Any) -> bool:
+    return isinstance(kind, ListType) and not is_agent_list(kind)
 
 
 class Refusals:
@@ -53,7 +60,7 @@ class Refusals:
                 raise CompileError(faults.at_line(place.filename, place.line, problem))
 
     def _type(self, variable: Any) -> Any:
-        return kinds.unliteral(self._typemap[variable.name])
+        return without_none(kinds.unliteral(self._typemap[variable.name]))
 
     def _problem(self, statement: Any) -> str | None:
         if isinstance(statement, ir.SetAttr | ir.SetItem | ir.StaticSetItem):
@@ -63,7 +70,10 @@ class Refusals:
             return "compiled code can print only single fields. Use debug mode." if whole else None
         if not isinstance(statement, ir.Assign):
             return None
-        value = statement.value
+        value, made = statement.value, self._type(statement.target)
+        is_kept = isinstance(made, kinds.MutableSequence | kinds.DictType) and holds_agents(made)
+        if is_kept or (holds_agents(made) and self._func_ir.func_id.is_generator):
+            return "a list of agents cannot be kept here. Keep the agents themselves, or their ids."
         match operation(value):
             case "binop" | "inplace_binop":
                 return self._binary(value)
@@ -112,6 +122,8 @@ class Refusals:
         items = [getattr(side, "dtype", side) for side in sides]
         if kinds.unicode_type in items and any(isinstance(side, kinds.Number) for side in sides):
             return "this compares a number with text. An action is its place in `self.actions`."
+        if all(isinstance(item, StructType) and item.owner in _STATES for item in items):
+            return "compiled code cannot compare agents. Compare their `id`."
         if value.fn in (operator.contains, operator.is_, operator.is_not):
             return None
         in_place = value.op == "inplace_binop"
@@ -149,7 +161,7 @@ class Refusals:
     def _call(self, call: Any, result: Any) -> str | None:
         arguments = [self._type(each) for each in call.args]
         callee = callee_of(self._typemap, call)
-        if callee is bool and any(isinstance(each, ListType) for each in arguments):
+        if callee is bool and any(_is_list_of_numbers(each) for each in arguments):
             return _LIST
         if (
             callee in _IN_PLACE
@@ -164,7 +176,7 @@ class Refusals:
 
     def _attribute(self, value: Any) -> str | None:
         owner = self._type(value.value)
-        if isinstance(owner, ListType):
+        if _is_list_of_numbers(owner):
             return _LIST
         is_read_only = isinstance(owner, kinds.Array) and not owner.mutable
         return f"{faults.READ_ONLY}." if is_read_only and value.attr == "sort" else None

@@ -1,0 +1,52 @@
+"""Picks one of a model's legal actions."""
+
+import math
+from typing import Any
+
+from decisim.core.chance import Chance
+from decisim.native import State, outlined
+
+_BLIND_TRIES = 4
+
+
+def random_action(model: Any, state: State, chance: Chance) -> Any:
+    """All are equally likely."""
+    action = model.option(chance.integer(0, model.action_count - 1))
+    return action if model.legal(state, action) else _try_again(model, state, chance)
+
+
+@outlined
+def _try_again(model: Any, state: State, chance: Chance) -> Any:
+    # Blind tries are quicker than counting, but would multiply the outcomes to list.
+    for _ in range(0 if chance.listing else _BLIND_TRIES):
+        action = model.option(chance.integer(0, model.action_count - 1))
+        if model.legal(state, action):
+            return action
+    count = 0
+    for index in range(model.action_count):
+        count += bool(model.legal(state, model.option(index)))
+    if count == 0:
+        raise ValueError("an agent is in a state with no legal action")
+    skip, index = chance.integer(0, count - 1), -1
+    while skip >= 0:
+        index += 1
+        skip -= bool(model.legal(state, model.option(index)))
+    return model.option(index)
+
+
+def best_action(model: Any, state: State, chance: Chance | None) -> Any:
+    """The legal action with the highest `appeal`. Of several, any; without `chance`, the first."""
+    best, highest, ties = -1, -math.inf, 0
+    for index in range(model.action_count):
+        if model.legal(state, model.option(index)):
+            appeal = float(model.appeal(state, model.option(index)))
+            if appeal != appeal:
+                raise ValueError("`appeal` returned NaN")
+            if appeal > highest or best < 0:
+                best, highest, ties = index, appeal, 1
+            elif appeal == highest and chance is not None:
+                ties += 1
+                best = index if chance.integer(1, ties) == 1 else best
+    if best < 0:
+        raise ValueError("an agent is in a state with no legal action")
+    return model.option(best)

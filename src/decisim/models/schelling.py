@@ -1,0 +1,61 @@
+"""Schelling's (1971) model of segregation."""
+
+import decisim as ds
+
+
+class Schelling(ds.World):
+    """People of two colours move house until enough of their neighbours are like them."""
+
+    name = "schelling"
+    turns = ds.Turns("sequential")
+    shown = ds.Presentation(
+        headline={"content": "higher"},
+        series=["reward"],
+        mechanisms=["rule", "q-learning", "random"],
+    )
+
+    size: ds.Size = ds.setting((40, 40), "Columns and rows of the town")
+    agents: int = 1000
+    radius: int = ds.setting(1, "How many cells away a neighbour may live", ge=1, le=100)
+    min_alike: int = ds.setting(3, "Like neighbours that make an agent content", ge=0)
+
+    def setup(self) -> None:
+        self.grid = ds.Grid(self.size, capacity=1)
+        self.state = {"colour": ds.Integer(0, 1), "content": ds.Integer(0, 1)}
+        self.actions, self.observations = ("stay", "move"), 2
+        self.has_vacancies = self.agents < self.grid.rows * self.grid.columns
+
+    def start(self, state: ds.State, chance: ds.Chance) -> None:
+        state.colour = state.id % 2
+
+    def like_neighbours(self, state: ds.State) -> tuple[int, int]:
+        alike, neighbours = 0, self.grid.near(state, self.radius)
+        for other in neighbours:
+            alike += other.colour == state.colour
+        return alike, len(neighbours)
+
+    def perceive(self, state: ds.State, chance: ds.Chance) -> None:
+        state.content = self.like_neighbours(state)[0] >= self.min_alike
+
+    def observe(self, state: ds.State) -> int:
+        return int(state.content)
+
+    def legal(self, state: ds.State, action: int) -> bool:
+        return action == 0 or self.has_vacancies
+
+    def rule(self, state: ds.State, chance: ds.Chance) -> int:
+        return self.has_vacancies and not state.content
+
+    def step(self, state: ds.State, action: int, chance: ds.Chance) -> ds.Outcome:
+        if action:
+            self.grid.move_to_empty(state, chance)
+        return float(state.content)
+
+    @ds.measure(every=None)
+    def content(self) -> float:
+        return ds.mean([self.like_neighbours(a)[0] >= self.min_alike for a in self.everyone()])
+
+    @ds.measure(every=None)
+    def similarity(self) -> float:
+        counts = [self.like_neighbours(each) for each in self.everyone()]
+        return ds.mean([alike / near for alike, near in counts if near])

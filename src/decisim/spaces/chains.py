@@ -1,0 +1,73 @@
+"""`Chains`: doubly linked lists of numbered nodes, which a planner can change in private."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decisim.core.agents.column import Column
+from decisim.core.shared import SharedState
+from decisim.native import python_only
+
+END = 0  # It is no node, and takes the writes that would otherwise need a branch.
+MAX_NODES = 2**31 - 1
+
+
+class Chains(SharedState):
+    """A list starts with a node of its own, its head, which is never unlinked."""
+
+    _sealed = True
+    _state_keys = {"following": "following", "preceding": "preceding"}
+
+    def __init__(self, nodes: int) -> None:
+        self.following, self.preceding = Column(nodes), Column(nodes)
+
+    @python_only
+    def reserve(self, nodes: int) -> None:
+        self.following.reserve(nodes)
+        self.preceding.reserve(nodes)
+
+    @python_only
+    def linked_nodes(self) -> NDArray[np.intp] | None:
+        """Those that follow another, or None if the lists are broken."""
+        following, preceding = self.following.values, self.preceding.values
+        if len(following) != len(preceding) or following[END] != END:
+            return None
+        if not ((following >= 0) & (following < len(following))).all():
+            return None
+        leading = np.flatnonzero(following)
+        found = np.sort(following[leading]).astype(np.intp)
+        is_mutual = np.array_equal(preceding[following[leading]], leading)
+        return (
+            found
+            if is_mutual and np.array_equal(found, 1 + np.flatnonzero(preceding[1:]))
+            else None
+        )
+
+    def after(self, node: int) -> int:
+        return int(self.following.get(node))
+
+    def length(self, head: int) -> int:
+        count, node = 0, self.after(head)
+        while node != END:
+            count, node = count + 1, self.after(node)
+        return count
+
+    def insert(self, before: int, node: int) -> None:
+        after = self.after(before)
+        self.following.set(node, after)
+        self.preceding.set(after, node)
+        self.preceding.set(node, before)
+        self.following.set(before, node)
+
+    def unlink(self, node: int) -> None:
+        """It need not be linked."""
+        before, after = self.preceding.get(node), self.after(node)
+        self.following.set(before, after)
+        self.preceding.set(after, before)
+        self.following.set(node, END)
+        self.preceding.set(node, END)
+
+    def replace(self, old: int, new: int) -> None:
+        """`old` is linked, and `new` is not."""
+        before = self.preceding.get(old)
+        self.unlink(old)
+        self.insert(before, new)

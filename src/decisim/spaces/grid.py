@@ -1,0 +1,390 @@
+"""`Grid`: agents in square cells."""
+
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from decisim.core.agents.header import require_changeable, row_of
+from decisim.core.chance import Chance
+from decisim.core.fields import NOBODY, Integer, Real
+from decisim.core.layer import Layer
+from decisim.errors import InputError
+from decisim.maps.generate import SIZE_FORM
+from decisim.maps.grid import read_pair
+from decisim.native import (
+    State,
+    changing,
+    kernel,
+    kind_mask,
+    outlined,
+    raw_fields,
+    tag,
+    unchecked,
+)
+from decisim.spaces.cells import MAX_CELLS, CellSpace
+from decisim.spaces.chains import END
+
+_MOVES = {"N": (-1, 0), "NE": (-1, 1), "E": (0, 1), "SE": (1, 1)}
+_MOVES |= {"S": (1, 0), "SW": (1, -1), "W": (0, -1), "NW": (-1, -1), "stay": (0, 0)}
+_UNLIMITED = 2**31
+_OUTSIDE = -1
+_FEWEST_TRIES = 32
+
+
+class _Size(NamedTuple):
+    columns: int
+    rows: int
+
+
+# The type of a parameter that is written 40x30 or (40, 30): columns, and then rows.
+Size = Annotated[_Size, BeforeValidator(lambda value: read_pair(value, SIZE_FORM))]
+
+
+class Grid(CellSpace):
+    """Square cells, which give each agent a `row` and a `column`. Founders start at random.
+
+    Args:
+        rows: How many. Or a `Size`, or a `Layer`, whose impassable cells nobody can enter.
+        columns: How many, if `rows` is a number.
+        wrap: Whether each edge joins the opposite one.
+        capacity: The most agents in a cell; no limit if none.
+        diagonal: Whether a cell has 8 neighbours, and distances count king's moves. Otherwise, 4.
+    """
+
+    _fixed = ("rows", "columns", "first_node", "capacity")
+
+    def __init__(
+        self,
+        rows: Any,
+        columns: int | None = None,
+        *,
+        wrap: bool = False,
+        capacity: int | None = None,
+        diagonal: bool = True,
+    ) -> None:
+        shape = (rows, columns) if columns is not None else _shape_of(rows)
+        if not (all(isinstance(n, int | np.integer) and n >= 1 for n in shape)):
+            raise InputError(f"A grid needs whole numbers of rows and columns, not {shape}.")
+        self.rows, self.columns = map(int, shape)
+        if self.rows * self.columns > MAX_CELLS:
+            raise InputError(f"A grid may have up to {MAX_CELLS:,} cells.")
+        if not (capacity is None or (isinstance(capacity, int | np.integer) and capacity >= 1)):
+            raise InputError(f"A grid's capacity must be None or 1 or more, not {capacity}.")
+        self.wrap, self.diagonal = bool(wrap), bool(diagonal)
+        self.capacity = min(int(capacity or _UNLIMITED), _UNLIMITED)
+        self.is_exclusive, self.is_limited = capacity == 1, capacity is not None
+        gaps = np.isnan(rows.capacities()).ravel() if isinstance(rows, Layer) else np.zeros(0, bool)
+        self.has_gaps = bool(gaps.any())
+        self.gaps = gaps if self.has_gaps else np.zeros(0, bool)
+        self.moves = tuple(name for name in _MOVES if diagonal or len(name) != 2)
+        self.directions = self.moves[:-1]
+        self.offsets = np.array([_MOVES[name] for name in self.moves])
+        self.gaps.flags.writeable = self.offsets.flags.writeable = False
+
+    def _constants(self) -> dict[str, int]:
+        names = "wrap", "diagonal", "is_exclusive", "is_limited", "has_gaps", "kinds"
+        return {name: getattr(self, name) for name in names}
+
+    # Finding agents.
+
+    def near(self, state: State, radius: int = 1, kind: Any = None) -> Any:
+        """A list of the other agents within `radius` moves. At 0, those in the same cell.
+
+        Args:
+            state: The agent in the middle.
+            radius: How many moves away they may be.
+            kind: The class of those to list.
+        """
+        row, column = raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1]
+        mask = kind_mask(self.roster, kind)
+        return self.roster.listed(self._find(row, column, radius | 0, mask, row_of(state)), kind)
+
+    def at(self, row: int, column: int, kind: Any = None) -> Any:
+        """A list of the agents in a cell. It is empty off the grid.
+
+        Args:
+            row: The cell's row, from 0 at the top.
+            column: Its column, from 0 at the left.
+            kind: The class of those to list.
+        """
+        row, column = self.wrapped(row, column)
+        mask = kind_mask(self.roster, kind)
+        found = self._find(row, column, 0, mask, NOBODY) if self.contains(row, column) else 0
+        return self.roster.listed(found, kind)
+
+    def distance(self, state: State, other: State) -> int:
+        """How many moves apart two agents are, whatever lies between them.
+
+        Args:
+            state: One agent.
+            other: Another.
+        """
+        down = abs(raw_fields(state)[tag.PLACE] - raw_fields(other)[tag.PLACE])
+        across = abs(raw_fields(state)[tag.PLACE + 1] - raw_fields(other)[tag.PLACE + 1])
+        if self.wrap:
+            down, across = min(down, self.rows - down), min(across, self.columns - across)
+        return int(max(down, across) if self.diagonal else down + across)
+
+    # Cells. On a grid that wraps, any row and column name one.
+
+    def wrapped(self, row: int, column: int) -> tuple[int, int]:
+        """The cell's own row and column, as a layer needs them.
+
+        Args:
+            row: A row that may lie past an edge.
+            column: Likewise.
+        """
+        if self.wrap and not self._is_inside(row, column):
+            return row % self.rows, column % self.columns
+        return row, column
+
+    def contains(self, row: int, column: int) -> bool:
+        """Whether the cell is on the grid, and passable.
+
+        Args:
+            row: The cell's row, from 0 at the top.
+            column: Its column, from 0 at the left.
+        """
+        return self._cell(row, column) != _OUTSIDE
+
+    def is_empty(self, row: int, column: int) -> bool:
+        """Whether the grid contains the cell, and nobody is in it.
+
+        Args:
+            row: The cell's row, from 0 at the top.
+            column: Its column, from 0 at the left.
+        """
+        cell = self._cell(row, column)
+        return cell != _OUTSIDE and self._has_fewer(cell, 1)
+
+    def has_room(self, row: int, column: int) -> bool:
+        """Whether the grid contains the cell, and one more agent fits in it.
+
+        Args:
+            row: The cell's row, from 0 at the top.
+            column: Its column, from 0 at the left.
+        """
+        cell = self._cell(row, column)
+        return cell != _OUTSIDE and self._has_room(cell)
+
+    def random_empty(self, chance: Chance) -> tuple[int, int]:
+        """The row and column of an empty cell, all equally likely.
+
+        Args:
+            chance: The source of all random draws.
+        """
+        return self._random_cell(1, chance)
+
+    # Moving.
+
+    def destination(self, state: State, move: int) -> tuple[int, int]:
+        """The row and column that a move leads to.
+
+        Args:
+            state: The agent.
+            move: Its place in `moves`: the `directions` clockwise from north, and then "stay".
+        """
+        if not 0 <= move < (9 if self.diagonal else 5):
+            raise IndexError("a move is a place in the grid's `moves`")
+        down, across = self._offset(move)
+        return self.wrapped(
+            raw_fields(state)[tag.PLACE] + down, raw_fields(state)[tag.PLACE + 1] + across
+        )
+
+    def can_move(self, state: State, move: int) -> bool:
+        """Whether a move leads to a cell that has room, or to the agent's own.
+
+        Args:
+            state: The agent.
+            move: Its place in `moves`.
+        """
+        row, column = self.destination(state, move)
+        cell = self._cell(row, column)
+        return cell != _OUTSIDE and (self._has_room(cell) or cell == self._cell_of(state))
+
+    def move(self, state: State, move: int) -> None:
+        """Make one move.
+
+        Args:
+            state: The agent.
+            move: Its place in `moves`.
+        """
+        row, column = self.destination(state, move)
+        self.move_to(state, row, column)
+
+    def move_to(self, state: State, row: int, column: int) -> None:
+        """Put an agent in a cell.
+
+        Args:
+            state: The agent.
+            row: The cell's row, from 0 at the top.
+            column: Its column, from 0 at the left.
+        """
+        changing(self)
+        require_changeable(state)
+        row, column = self.wrapped(row, column)
+        cell = self._cell(row, column)
+        if cell == _OUTSIDE:
+            raise IndexError("this cell is outside the grid, or impassable")
+        if not (self._has_room(cell) or self.roster.rows.is_frozen()):
+            if cell == self._cell_of(state):
+                return
+            raise ValueError("this cell is full. Test it with `has_room` or `can_move`")
+        raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1] = row, column
+        self._relink(state)
+
+    def move_to_empty(self, state: State, chance: Chance) -> None:
+        """Put an agent in an empty cell, all equally likely.
+
+        Args:
+            state: The agent.
+            chance: The source of all random draws.
+        """
+        row, column = self.random_empty(chance)
+        self.move_to(state, row, column)
+
+    # As a space.
+
+    def _fields(self) -> dict[str, Integer | Real]:
+        return {"row": Integer(0, self.rows - 1), "column": Integer(0, self.columns - 1)}
+
+    def _cell_count(self, founders: int) -> int:
+        return self.rows * self.columns
+
+    def _shape(self) -> Any:
+        return self.rows, self.columns, self.wrap, self.capacity, self.diagonal, self.gaps.tobytes()
+
+    def _check_founders(self, count: int) -> None:
+        cells = self.rows * self.columns - int(self.gaps.sum())
+        if count > cells * self.capacity:
+            raise InputError(
+                f"{count:,} agents do not fit on a grid of {cells:,} cells that hold "
+                f"{self.capacity} each. Use fewer agents or a larger grid."
+            )
+
+    def _place(self, state: State, chance: Chance) -> None:
+        row, column = self._random_cell(self.capacity, chance)
+        raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1] = row, column
+        self._link(state)
+
+    def _prefetch(self, sooner: int, later: int) -> None:
+        here = self._cell_of(self.roster.at(later))
+        for down in (-self.columns, 0, self.columns):
+            self.chains.following.prefetch(self._head(here + down - 1, 0))
+            self.chains.following.prefetch(self._head(here + down + 2, 0) - 1)
+        here = self._cell_of(self.roster.at(sooner))
+        if self.columns < here < (self.rows - 1) * self.columns - 1:
+            for down in (-self.columns, 0, self.columns):
+                for across in range(-1, 2):
+                    self._prefetch_first(here + down + across)
+
+    def _cell_of(self, state: State) -> int:
+        return int(raw_fields(state)[tag.PLACE] * self.columns + raw_fields(state)[tag.PLACE + 1])
+
+    def _has_room_for(self, state: State) -> bool:
+        return self._has_room(self._cell_of(state))
+
+    def _is_inside(self, row: int, column: int) -> bool:
+        # A negative number becomes a huge unsigned one. As plain Python, `|` refuses fractions.
+        fits_down = np.uint64(np.int64(row | 0)) < np.uint64(self.rows)
+        return bool(fits_down & (np.uint64(np.int64(column | 0)) < np.uint64(self.columns)))
+
+    @unchecked
+    def _offset(self, move: int) -> tuple[int, int]:
+        return int(self.offsets[np.uint64(move | 0), 0]), int(self.offsets[np.uint64(move), 1])
+
+    @unchecked
+    def _cell(self, row: int, column: int) -> int:
+        row, column = self.wrapped(row, column)
+        cell = row * self.columns + column
+        if not self._is_inside(row, column) or (self.has_gaps and self.gaps[np.uint64(cell)]):
+            return _OUTSIDE
+        return cell
+
+    def _has_room(self, cell: int) -> bool:
+        return not self.is_limited or self._has_fewer(cell, self.capacity)
+
+    def _has_fewer(self, cell: int, limit: int) -> bool:
+        count = 0
+        for kind in range(self.kinds):
+            node = self.chains.after(self._head(cell, kind))
+            count += node != END
+            while not self.is_exclusive and node != END and count < limit:
+                node = self.chains.after(node)
+                count += node != END
+        return count < limit
+
+    @unchecked
+    def _suits(self, cell: int, limit: int) -> bool:
+        if self.has_gaps and self.gaps[np.uint64(cell)]:
+            return False
+        return limit == _UNLIMITED or self._has_fewer(cell, limit)
+
+    @outlined
+    def _random_cell(self, limit: int, chance: Chance) -> tuple[int, int]:
+        """One of those that have fewer than `limit` agents."""
+        cells = self.rows * self.columns
+        # Blind tries are quicker than counting, but would multiply the outcomes to list.
+        for _ in range(0 if chance.listing else max(_FEWEST_TRIES, cells // 4)):
+            row, column = chance.integer(0, self.rows - 1), chance.integer(0, self.columns - 1)
+            if self._suits(row * self.columns + column, limit):
+                return row, column
+        count = 0
+        for cell in range(cells):
+            count += self._suits(cell, limit)
+        if count == 0:
+            raise ValueError("the grid has no empty cell left")
+        skip, cell = chance.integer(0, count - 1), -1
+        while skip >= 0:
+            cell += 1
+            skip -= self._suits(cell, limit)
+        return divmod(cell, self.columns)
+
+    def _span(self, middle: int, radius: int, length: int) -> tuple[int, int]:
+        """The start and end of the rows or columns in reach, each once, perhaps past an edge."""
+        if not self.wrap:
+            return max(0, middle - radius), min(length, middle + radius + 1)
+        count = min(2 * radius + 1, length)
+        return middle - count // 2, middle - count // 2 + count
+
+    def _around(self, index: int, length: int) -> int:
+        return index + length * ((index < 0) - (index >= length)) if self.wrap else index
+
+    @kernel
+    @unchecked
+    def _find(self, row: int, column: int, radius: int, mask: int, own: int) -> int:
+        """List the agents in reach, but for the one in row `own`. Returns their number."""
+        if radius < 0:
+            raise ValueError("a radius cannot be negative")
+        found, radius, own = self.roster.open_list(), min(radius, MAX_CELLS), own + self.first_node
+        if radius == 0:
+            count = self._add_cell(found, 0, row * self.columns + column, mask, own)
+            return self.roster.close_list(count)
+        count, (top, bottom) = 0, self._span(row, radius, self.rows)
+        for each_row in range(top, bottom):
+            reach = radius if self.diagonal else radius - abs(each_row - row)
+            left, right = self._span(column, reach, self.columns)
+            line = self._around(each_row, self.rows) * self.columns
+            for each_column in range(left, right):
+                cell = line + self._around(each_column, self.columns)
+                count = self._add_cell(found, count, cell, mask, own)
+        return self.roster.close_list(count)
+
+    def _add_cell(self, found: Any, count: int, cell: int, mask: int, own: int) -> int:
+        for kind in range(self.kinds):
+            if mask >> kind & 1:
+                node = self.chains.after(self._head(cell, kind))
+                if self.is_exclusive:  # With no branch, since occupants are hard to predict.
+                    found[count] = self.roster.rows.candidate(node - self.first_node)
+                    count += (node != END) & (node != own)
+                while not self.is_exclusive and node != END:
+                    found[count] = self.roster.rows.candidate(node - self.first_node)
+                    count, node = count + (node != own), self.chains.after(node)
+        return count
+
+
+def _shape_of(given: Any) -> tuple[Any, Any]:
+    if not (hasattr(given, "rows") and hasattr(given, "columns")):
+        raise InputError("Give a grid its rows and its columns, as in ds.Grid(30, 40), or a layer.")
+    return given.rows, given.columns
