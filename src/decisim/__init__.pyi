@@ -36,6 +36,7 @@ from .exports.rasters import export_maps as export_maps
 from .maps.generate import generate_map as generate_map
 from .maps.grid import Map as Map
 from .maps.read import read_map as read_map
+from .maps.series import Series as Series
 from .maps.write import write_map as write_map
 from .mechanisms.expectations import Adaptive as Adaptive
 from .mechanisms.expectations import LeastSquares as LeastSquares

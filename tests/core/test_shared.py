@@ -231,8 +231,6 @@ def test_what_would_have_no_effect_cannot_be_assigned():
     for debug in (False, True):
         with pytest.raises(ds.DecisimError, match=r"test_shared.py:\d+: .*use a shift"):
             ds.Simulation(Seasons, "random", debug=debug).advance()
-    with pytest.raises(ds.InputError, match="one number"):
-        ds.Layer([[1.0]], regrowth=np.ones((1, 1)))
 
 
 class Pond(ds.World):

@@ -14,7 +14,7 @@ from scipy.io import netcdf_file
 
 import decisim as ds
 from decisim.cli.main import main
-from decisim.maps import read
+from decisim.maps import remembered
 
 NAN = np.nan
 CELLS = [[3, 0, 7], [1, NAN, 9]]
@@ -319,7 +319,7 @@ def test_a_map_that_is_edited_at_once_is_read_again(tmp_path):
 def test_a_settled_map_is_remembered_until_it_or_a_side_file_changes(tmp_path, monkeypatch):
     source = text(tmp_path, HEADER + "3 0 7\n1 -1 9\n", "map.asc")
     os.utime(source, (0, 0))
-    monkeypatch.setattr(read, "_SETTLED_NS", -(10**9))
+    monkeypatch.setattr(remembered, "_SETTLED_NS", -(10**9))
     first = ds.read_map(source)
     assert ds.read_map(source) is first
     assert first.crs is None

@@ -20,6 +20,7 @@ from decisim.core.snapshot import snapshot
 from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.native import Compiled, explained, faults, kernel, state_at
+from decisim.simulation.layer_updates import LayerUpdates
 from decisim.simulation.streams import Purpose
 
 with gym_extra():
@@ -33,7 +34,7 @@ class _Agent(Compiled):
 
     def __init__(self, model: Model, strict: bool) -> None:
         self.model, self.action_filter = model, ActionFilter(model, strict)
-        self.chance = Chance(0, Purpose.STEP)
+        self.chance, self.layer_updates = Chance(0, Purpose.STEP), LayerUpdates(model)
         self.states = np.zeros((1, model.state_words), dtype=np.int64)
         self.mask = np.zeros(model.action_count, dtype=np.int8)
         self.observation = 0
@@ -49,6 +50,7 @@ class _Agent(Compiled):
         """The observation, the reward, the `Fate`, and whether the action was replaced."""
         state = state_at(self.states, 0)
         self.model.sim_clock.now += 1
+        self.layer_updates.advance()
         taken = self.action_filter.legal_action(self.model, state, action)
         reward, fate = self.model.live(state, taken, 0, self.chance)
         if fate != Fate.FINISHED or self.model.is_valid(state):  # A last state may be anything.

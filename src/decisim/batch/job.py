@@ -9,6 +9,7 @@ from decisim.core import needs
 from decisim.core.model import Model
 from decisim.core.world import World
 from decisim.errors import InputError
+from decisim.simulation.layer_updates import check_series
 
 
 class Limits(NamedTuple):
@@ -83,5 +84,7 @@ class Job:
         for step, changes in sorted(self.shifts.items()):
             if not (isinstance(step, int) and 0 <= step < self.steps):
                 raise InputError(f"A shift at step {step} is not within {self.steps:,} steps.")
+            check_series(model, step)
             model = model.prepare_shift(changes)
             self.composition.check(model)
+        check_series(model, self.steps)

@@ -1,19 +1,21 @@
 """`Layer`: a grid of some resource that agents share, and a planner's private view of it."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from decisim.core.chance import Chance
 from decisim.core.clock import Clock
+from decisim.core.layer_rules import MAX_FORESIGHT, LayerRules, plain_grid, share
 from decisim.core.scope import Scope
+from decisim.core.series import SeriesValues
 from decisim.core.shared import SharedState
 from decisim.errors import InputError
 from decisim.native import Shared, outlined, python_only, records, unchecked
 
-MAX_CELLS = 100_000_000
 _IMPASSABLE = -1.0
 # Regrowth is rounded up to a multiple of this, which keeps sums of it exact: ten steps of 0.1
 # give a whole unit, and equal levels compare as equal.
@@ -21,34 +23,88 @@ _QUANTUM = 2.0**-28
 
 
 class Layer(SharedState):
-    """Cells that start full and regrow by `regrowth` a step, up to their `capacity`.
+    """Cells that hold some resource. Each step they diffuse, decay, and regrow up to `capacity`.
 
-    Cells whose capacity is NaN are impassable. Rows count from the top. Regrowth is lazy: a cell
-    stores its level less all the regrowth so far, so a step costs nothing per cell.
+    Cells whose capacity is NaN are impassable. Rows count from the top.
 
     Args:
-        capacity: A map or a 2-D array, with the most that each cell can hold.
-        regrowth: What every cell regains in a step.
+        capacity: The most that each cell can hold: a map, a 2-D array, a `Series` or a 3-D array
+            with a map for each step. A number will do if another argument is a map. `math.inf`
+            sets no limit.
+        regrowth: What a cell regains in a step: a number, or any of those.
+        start: The first levels, as a number or a map. By default cells are full, or empty if they
+            have no limit.
+        diffusion: The share of its level that a cell hands out each step, an eighth to each
+            neighbour. It keeps the eighths of neighbours that are impassable or off the map.
+        decay: The share of its level that a cell loses each step.
+        wrap: Whether diffusion passes from each edge of the map to the opposite one.
+        foresight: For how many steps ahead planners work out diffusion. After that, the cells
+            of their plans only decay and regrow.
     """
+
+    # This class is the plain layer, with fixed capacities and one regrowth number. A cell stores
+    # its level less all the regrowth so far, so a step costs nothing per cell. With any other
+    # arguments, the object takes a class from `changing_layer.py`.
 
     _sealed = True
     _state_keys = {"levels_less_regrowth": "_bases"}
-    _fixed = ("rows", "columns", "regrowth")
+    _fixed: ClassVar[tuple[str, ...]] = (
+        *("rows", "columns", "capacity", "regrowth"),
+        *("diffusion", "decay", "wrap", "foresight"),
+    )
+    _endings: Sequence[tuple[int, str]] = ()  # as `LayerRules.endings` gives them
 
-    def __init__(self, capacity: ArrayLike, regrowth: float = 0.0) -> None:
-        grid = np.asarray(capacity, dtype=float)
-        if grid.ndim != 2 or not 0 < grid.size <= MAX_CELLS:
-            raise InputError(f"A layer needs a 2-D grid of 1 to {MAX_CELLS:,} cells.")
-        if np.ndim(regrowth) > 0:
-            raise InputError("A layer's regrowth must be one number, the same for all cells.")
-        if (grid < 0).any() or np.isinf(grid).any() or not 0 <= regrowth < math.inf:
-            raise InputError("A layer's capacities and regrowth must be finite and not negative.")
-        self.rows, self.columns = grid.shape
-        self.regrowth = math.ceil(regrowth / _QUANTUM) * _QUANTUM
-        self.cells = Shared(records(grid.size, capacity=float, base=float))
-        self.cells["base"] = self.cells["capacity"] = np.where(grid >= 0, grid, _IMPASSABLE).ravel()
-        self.has_gaps = bool(np.isnan(grid).any())
+    def __init__(
+        self,
+        capacity: ArrayLike | SeriesValues,
+        regrowth: ArrayLike | SeriesValues = 0.0,
+        *,
+        start: ArrayLike | None = None,
+        diffusion: float = 0.0,
+        decay: float = 0.0,
+        wrap: bool = False,
+        foresight: int = 20,
+    ) -> None:
+        diffusion, decay = share(diffusion, "diffusion"), share(decay, "decay")
+        if not (isinstance(foresight, int | np.integer) and 0 <= foresight <= MAX_FORESIGHT):
+            raise InputError(
+                f"A layer's foresight must be a whole number from 0 to {MAX_FORESIGHT}, "
+                f"not {foresight!r}."
+            )
         self.clock = Clock()
+        grid = plain_grid(capacity, regrowth)
+        if grid is not None and start is None and not (diffusion or decay):
+            self._fill(grid, grid, cast(float, regrowth))
+            return
+        rules = LayerRules(capacity, regrowth, start, diffusion, decay)
+        grid = rules.first_capacities()
+        self._fill(
+            grid, rules.first_levels(grid), rules.one_regrowth() if rules.is_plain() else None
+        )
+        if rules.is_plain():
+            return
+        if type(self) is not Layer:
+            raise InputError(
+                f"{type(self).__name__} is a subclass of ds.Layer, so it can only have fixed "
+                "capacities and one regrowth number. Keep a ds.Layer in a ds.Compiled part instead."
+            )
+        from decisim.core.changing_layer import EagerLayer, LazyLayer  # They subclass this.
+
+        self.__class__ = LazyLayer if rules.is_lazy() else EagerLayer
+        cast(LazyLayer, self)._follow(rules, bool(wrap), int(foresight))
+
+    @python_only
+    def _fill(
+        self, capacities: NDArray[np.float64], levels: NDArray[np.float64], regrowth: float | None
+    ) -> None:
+        """Both grids have NaN in impassable cells. Only a plain layer has a `regrowth`."""
+        self.rows, self.columns = capacities.shape
+        self.cells = Shared(records(capacities.size, capacity=float, base=float))
+        self.cells["capacity"] = np.fmax(capacities, _IMPASSABLE).ravel()
+        self.cells["base"] = np.fmax(levels, _IMPASSABLE).ravel()
+        self.has_gaps = bool(np.isnan(capacities).any())
+        if regrowth is not None:
+            self.regrowth = math.ceil(regrowth / _QUANTUM) * _QUANTUM
 
     def _constants(self) -> dict[str, int]:
         return {"has_gaps": self.has_gaps}
@@ -87,6 +143,20 @@ class Layer(SharedState):
         self.set_level(row, column, level - taken)
         return taken
 
+    def add(self, row: int, column: int, amount: float) -> float:
+        """Put in up to `amount`, as far as the capacity allows, and return what was put in.
+
+        Args:
+            row: The cell's row, from 0 at the top.
+            column: Its column, from 0 at the left.
+            amount: The most to put in.
+        """
+        if not amount >= 0:
+            raise ValueError("`add` needs an amount of 0 or more. To remove some, use `take`")
+        level = self.level(row, column)
+        self.set_level(row, column, level + amount)
+        return min(float(amount), self._capacity(self._index(row, column)) - level)
+
     def set_level(self, row: int, column: int, level: float) -> None:
         """Leave this much in the cell. Anything above its capacity is lost.
 
@@ -99,7 +169,7 @@ class Layer(SharedState):
             raise IndexError("this cell is off the map or impassable")
         if not level >= 0:
             raise ValueError("a cell's level cannot be negative or NaN")
-        self._store_base(self._index(row, column), level - self.regrowth * self.clock.now)
+        self._store_level(self._index(row, column), float(level))
 
     def _contains(self, row: int, column: int) -> bool:
         # A negative number becomes a huge unsigned one, so one comparison checks both ends.
@@ -120,9 +190,16 @@ class Layer(SharedState):
         cell = self.cells[index]
         return float(min(cell.capacity, cell.base + self.regrowth * now))
 
+    def _capacity(self, index: Any) -> float:
+        return self._real_capacity(index, self.clock.now)
+
     @unchecked
-    def _store_base(self, index: Any, base: float) -> None:
-        self.cells[index].base = base
+    def _real_capacity(self, index: Any, now: float) -> float:
+        return float(self.cells[index].capacity)
+
+    @unchecked
+    def _store_level(self, index: Any, level: float) -> None:
+        self.cells[index].base = level - self.regrowth * self.clock.now
 
     @python_only
     def capacities(self) -> NDArray[np.float64]:
@@ -135,6 +212,12 @@ class Layer(SharedState):
         """A snapshot of the level of every cell, with NaN where it is impassable."""
         grown = self.cells["base"].reshape(self.rows, self.columns) + self.regrowth * self.clock.now
         return np.asarray(np.minimum(self.capacities(), grown))
+
+    @python_only
+    def highest_level(self) -> float:
+        """The top of a colour scale: the highest capacity, or level where there is no limit."""
+        capacities = self.capacities()
+        return float(np.nanmax(np.where(np.isinf(capacities), self.levels(), capacities)))
 
     @property
     @python_only
@@ -153,10 +236,14 @@ class Layer(SharedState):
         Args:
             before: The layer that this one replaces.
         """
+        self.clock.now = before.clock.now
         if not np.array_equal(np.isnan(self.capacities()), np.isnan(before.capacities())):
             raise InputError("A shift cannot change the size of a map or its impassable cells.")
-        levels = np.minimum(before.levels(), self.capacities()).ravel()
-        self.cells["base"] = np.nan_to_num(levels) - self.regrowth * before.clock.now
+        self._store_levels(np.nan_to_num(np.minimum(before.levels(), self.capacities()).ravel()))
+
+    @python_only
+    def _store_levels(self, levels: NDArray[np.float64]) -> None:
+        self.cells["base"] = levels - self.regrowth * self.clock.now
 
 
 class Overlay(Layer):
@@ -167,6 +254,7 @@ class Overlay(Layer):
     """
 
     _sealed = False
+    _entry_fields: ClassVar[dict[str, type]] = {"first_base": float, "base": float}
 
     def __init__(self, real: Layer, scope: Scope) -> None:
         vars(self).update(real.attributes(), _sealed=False)
@@ -176,7 +264,7 @@ class Overlay(Layer):
         self.blurred, self.still = scope.senses.limited, not scope.regrows
         # Pages of this that no plan reaches take no memory.
         self.entries = records(
-            len(real.cells), decision=int, plan=int, capacity=float, first_base=float, base=float
+            len(real.cells), decision=int, plan=int, capacity=float, **self._entry_fields
         )
         self.errors = Chance(scope._layers)
         scope._layers += 1
@@ -197,8 +285,13 @@ class Overlay(Layer):
         return float(min(entry.capacity, base + self.regrowth * now))
 
     @unchecked
-    def _store_base(self, index: Any, base: float) -> None:
-        self.entries[index].base, self.entries[index].plan = base, self.scope.plan
+    def _capacity(self, index: Any) -> float:
+        return float(self.entries[index].capacity)
+
+    @unchecked
+    def _store_level(self, index: Any, level: float) -> None:
+        entry = self.entries[index]
+        entry.base, entry.plan = level - self.regrowth * self.clock.now, self.scope.plan
 
     @unchecked
     def suppose_taken(self, row: int, column: int, share: float) -> None:
@@ -211,7 +304,7 @@ class Overlay(Layer):
             entry = self.entries[self._index(row, column)]
             if entry.plan != self.scope.plan:
                 held = entry.first_base + self.regrowth * self.scope.decided_at
-                self._store_base(self._index(row, column), entry.first_base - share * held)
+                entry.base, entry.plan = entry.first_base - share * held, self.scope.plan
 
     @unchecked
     def _perceive(self, row: int, column: int) -> None:
@@ -236,7 +329,8 @@ class Overlay(Layer):
     def _sense(self, row: int, column: int) -> tuple[float, float]:
         """A cell's capacity and level, both off by one error, so that neither betrays the other."""
         index, scope = self._index(row, column), self.scope
-        capacity, level = self.cells[index].capacity, self._real_level(index, scope.decided_at)
+        capacity = self._real_capacity(index, scope.decided_at)
+        level = self._real_level(index, scope.decided_at)
         if self.senses.noise == 0:
             return capacity, level
         self.errors.restart(self.senses.noise_key, row * self.columns + column)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from decisim.core.layer import MAX_CELLS
+from decisim.core.layer_rules import MAX_CELLS
+from decisim.core.series import MAX_VALUES
 from decisim.errors import InputError
 
 MAX_CAPACITY = 1_000_000_000
@@ -72,6 +73,14 @@ def check_size(columns: int, rows: int) -> None:
         raise InputError(
             f"{columns:,} columns by {rows:,} rows is over the limit of {MAX_CELLS:,} cells. "
             "Use a smaller or coarser map."
+        )
+
+
+def check_stack_size(cells: int) -> None:
+    if cells > MAX_VALUES:
+        raise InputError(
+            f"a stack of maps may have {MAX_VALUES:,} cells in all, not {cells:,}. Use fewer or "
+            "coarser maps."
         )
 
 

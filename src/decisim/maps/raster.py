@@ -14,7 +14,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
 from decisim.errors import InputError
-from decisim.maps.grid import Map, check_size
+from decisim.maps.grid import Map, check_size, check_stack_size
 from decisim.maps.nodata import drop_codes
 from decisim.maps.sidecars import sidecars, uncompressed
 
@@ -47,6 +47,19 @@ def read_raster(path: Path, band: int | None) -> tuple[Map, list[Path]]:
         check_size(raster.width, raster.height)
         band = _band(raster, band)
         return _placed(_values(raster, band), raster, band), [Path(name) for name in raster.files]
+
+
+def read_bands(path: Path) -> tuple[NDArray[np.float64], list[Path]]:
+    """The cells of all bands of a raster, north up, and every file that they were read from."""
+    with _opened(path) as raster:
+        check_size(raster.width, raster.height)
+        _band(raster, 1)
+        bands = sorted({*raster.indexes} - {*_alpha_bands(raster)})
+        check_stack_size(len(bands) * raster.width * raster.height)
+        stack = np.empty((len(bands), raster.height, raster.width))
+        for place, band in enumerate(bands):
+            stack[place] = _placed(_values(raster, band), raster, band).values
+        return stack, [Path(name) for name in raster.files]
 
 
 def raster_files(path: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +12,16 @@ from decisim.errors import InputError
 from decisim.maps.ascii_grid import is_ascii_grid, read_ascii_grid
 from decisim.maps.csv_grid import read_csv
 from decisim.maps.grid import MAX_CAPACITY, Map, check_map_max, rescale
+from decisim.maps.remembered import FileMemo
 from decisim.maps.sidecars import sidecars, uncompressed
-from decisim.memo import Memo
 
-# File times move in ticks of up to two seconds, so a younger file could change unnoticed.
-_SETTLED_NS = 2_000_000_000
 _CSV = (".csv", ".tsv", ".txt")
 _ARCHIVES = (".gz", ".zip", ".7z", ".bz2", ".xz", ".tar", ".tgz", ".rar")
 # A value this many times further from all other cells than they are from each other is suspect.
 _OUTLIER_GAP = 500
 
-Stamp = tuple[int, int, int, int] | None  # times of change, size and inode; None if absent
-_remembered: Memo[tuple[Map, dict[str, Stamp]]] = Memo(64_000_000, 3200)
+_maps: FileMemo[Map] = FileMemo("map", 64_000_000)
+_stacks: FileMemo[NDArray[np.float64]] = FileMemo("map", 256_000_000)
 
 
 def read_map(
@@ -40,53 +37,67 @@ def read_map(
     """
     if map_max is not None:
         check_map_max(map_max)
-    file = Path(path).expanduser().absolute()
-    key = file, map_max, band
-    known = _remembered.get(key)
-    if known and all(_stamp(name) == stamp for name, stamp in known[1].items()):
-        return known[0]
-    began = time.time_ns()
-    try:
+
+    def load(file: Path) -> tuple[Map, int, list[Path]]:
         stored, sources = _read(file, band)
         grid = dataclasses.replace(stored, values=_capacities(stored.values.copy(), map_max))
-    except (InputError, OSError) as error:
-        reason = f"{error.strerror or error}." if isinstance(error, OSError) else error
-        raise InputError(f"Cannot use the map {path}: {reason}") from None
-    stamps = {str(source): _stamp(str(source)) for source in (file, *sources)}
-    settled = all(max(stamp[:2]) < began - _SETTLED_NS for stamp in stamps.values() if stamp)
-    if settled and file.is_file():  # A folder's times do not show a change deep inside it.
-        _remembered.put(key, (grid, stamps), grid.values.nbytes)
-    return grid
+        return grid, grid.values.nbytes, sources
+
+    return _maps.read(path, (map_max, band), load)
 
 
-def _stamp(name: str) -> Stamp:
-    try:
-        status = os.stat(name)  # noqa: PTH116  (twice as quick, and every run calls it)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+def read_stack(path: str | os.PathLike[str]) -> NDArray[np.float64]:
+    """The values in every band of a map file, by band, row and column. They may be fractions."""
+    return _stacks.read(path, (), _load_stack)
 
 
-def _read(file: Path, band: int | None) -> tuple[Map, list[Path]]:
-    """The cells as stored, and the other files whose change or arrival could alter the map."""
+def _load_stack(file: Path) -> tuple[NDArray[np.float64], int, list[Path]]:
+    if _is_raster(file):
+        from decisim.maps.raster import read_bands  # Rasterio is slow to import.
+
+        stack, sources = read_bands(file)
+        sources += _beside(file)
+    else:
+        grid, sources = _read(file, None)
+        stack = grid.values[None]
+    stack.flags.writeable = False
+    return stack, stack.nbytes, sources
+
+
+def _is_raster(file: Path) -> bool:
+    """Whether it is for Rasterio, and not a grid in a text file."""
     if not (file.is_file() or file.is_dir()):  # Some formats are folders.
         raise InputError(f"there is no file {file}. A map must be a file on this computer.")
     if file.is_file() and not file.stat().st_size:
         raise InputError("it is empty.")
-    ascii_grid = file.is_file() and is_ascii_grid(file)
-    if ascii_grid or uncompressed(file).suffix.lower() in _CSV:
-        if band not in (None, 1):
-            raise InputError("a grid in a text file has no bands. Leave map_band out.")
-        if ascii_grid:
-            return read_ascii_grid(file), sidecars(file, ascii_grid=True)
-        return Map(read_csv(file)), []
+    if is_table(file) or (file.is_file() and is_ascii_grid(file)):
+        return False
     if file.suffix.lower() in _ARCHIVES:
         raise InputError("it is an archive. Unpack it, and give the name of the raster inside.")
-    from decisim.maps.raster import read_raster  # Rasterio is slow to import.
+    return True
 
-    grid, sources = read_raster(file, band)
-    shared = [file.with_suffix(ending) for ending in (".prj", ".wld")]  # by several formats
-    return grid, [*sources, *sidecars(file, ascii_grid=False), *shared]
+
+def is_table(file: Path) -> bool:
+    return uncompressed(file).suffix.lower() in _CSV
+
+
+def _read(file: Path, band: int | None) -> tuple[Map, list[Path]]:
+    """The cells as stored, and the other files whose change or arrival could alter the map."""
+    if _is_raster(file):
+        from decisim.maps.raster import read_raster  # Rasterio is slow to import.
+
+        grid, sources = read_raster(file, band)
+        return grid, sources + _beside(file)
+    if band not in (None, 1):
+        raise InputError("a grid in a text file has no bands. Leave map_band out.")
+    if is_ascii_grid(file):
+        return read_ascii_grid(file), sidecars(file, ascii_grid=True)
+    return Map(read_csv(file)), []
+
+
+def _beside(raster: Path) -> list[Path]:
+    shared = [raster.with_suffix(ending) for ending in (".prj", ".wld")]  # by several formats
+    return [*sidecars(raster, ascii_grid=False), *shared]
 
 
 def source_files(path: Path) -> list[Path]:
@@ -95,7 +106,7 @@ def source_files(path: Path) -> list[Path]:
     with contextlib.suppress(InputError, OSError):  # It need not be a raster.
         if path.is_file() and is_ascii_grid(path):
             found += sidecars(path, ascii_grid=True)
-        elif uncompressed(path).suffix.lower() not in _CSV:
+        elif not is_table(path):
             from decisim.maps.raster import raster_files
 
             found += raster_files(path)

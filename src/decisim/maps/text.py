@@ -1,4 +1,4 @@
-"""Lines and numbers of the text files that hold grids."""
+"""Lines and numbers of the text files that hold grids and tables."""
 
 import csv
 import gzip
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from decisim.errors import InputError
 
 MAX_BYTES = 500_000_000
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "nodata"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "nodata"})
+GROUPED = r"-?[1-9]\d{0,2}([.,]\d{3})+"
 _NOT_CELLS = re.compile(r"\s*(#+\s|#*$)|sep=.$")  # comments (not #REF!), blanks, Excel's hint
 
 Line = tuple[int, str]  # its number in the file, and its text
@@ -31,11 +32,17 @@ def read_bytes(file: Path, most: int) -> bytes:
         raise InputError(f"it is not a whole gzip file ({error}). Fetch it again.") from None
 
 
+def read_whole(file: Path, kind: str = "file", fix: str = "Pass its numbers as an array") -> bytes:
+    too_large = file.stat().st_size > MAX_BYTES
+    content = b"" if too_large else read_bytes(file, MAX_BYTES + 1)
+    if too_large or len(content) > MAX_BYTES:
+        raise InputError(f"a text {kind} may have {MAX_BYTES // 10**6} MB. {fix}.")
+    return content
+
+
 def read_lines(file: Path) -> list[Line]:
     """The lines that are neither blank nor comments."""
-    content = read_bytes(file, MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"a text map may have {MAX_BYTES // 10**6} MB. Save it as a GeoTIFF.")
+    content = read_whole(file, "map", "Save it as a GeoTIFF")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -76,7 +83,7 @@ def numbers(cells: list[str], line: int, decimal_comma: bool) -> NDArray[np.floa
 
 def _number(cell: str, line: int) -> float:
     try:
-        return np.nan if cell.strip().lower() in _MISSING else float(cell.replace("−", "-"))
+        return np.nan if cell.strip().lower() in MISSING else float(cell.replace("−", "-"))
     except ValueError:
         raise InputError(
             f"line {line} has {cell.strip()[:40]!r}, which is not a number. A map is a plain grid "
@@ -101,9 +108,13 @@ def has_decimal_comma(lines: list[Line], separator: str) -> bool:
                 if sign in cell:
                     marked[sign].append((line[0], cell.strip()))
     for cells in filter(None, marked.values()):
-        if all(re.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+", cell) for _, cell in cells):
-            raise InputError(
-                f"line {cells[0][0]} has {cells[0][1]!r}, which may be a fraction or thousands. "
-                "Save the file with commas between cells, decimal points and no digit grouping."
-            )
+        if all(re.fullmatch(GROUPED, cell) for _, cell in cells):
+            raise maybe_thousands(*cells[0])
     return bool(marked[","])
+
+
+def maybe_thousands(line: int, cell: str) -> InputError:
+    return InputError(
+        f"line {line} has {cell!r}, which may be a fraction or thousands. "
+        "Save the file with commas between cells, decimal points and no digit grouping."
+    )

@@ -55,4 +55,4 @@ def _within(values: NDArray[np.int64], limits: range) -> NDArray[np.bool_]:
 
 
 def highest_level(simulation: Simulation, layer: str) -> float:
-    return float(np.nanmax(simulation.model.layers()[layer].capacities()))
+    return simulation.model.layers()[layer].highest_level()
