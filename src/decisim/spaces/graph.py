@@ -1,12 +1,15 @@
 """`Graph`: nodes and links as flat arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.errors import InputError
+
+MAX_NODES = 20_000_000
 MAX_LINKS = 200_000_000
 
 
@@ -22,3 +25,10 @@ class Graph:
     targets: NDArray[np.int32]
     weights: NDArray[np.float64] | None = None
     directed: bool = False
+    attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # each by node
+
+
+def check_size(nodes: int, links: int) -> None:
+    for count, limit, what in ((nodes, MAX_NODES, "nodes"), (links, MAX_LINKS, "links")):
+        if count > limit:
+            raise InputError(f"A graph may have at most {limit:,} {what}, not {count:,}.")
