@@ -163,3 +163,16 @@ def test_a_users_file_runs_in_a_spawned_process_as_it_does_here(request):
         assert [spawned.step([1])[1][0] for _ in range(9)] == [env.step(1)[1] for _ in range(9)]
     finally:
         spawned.close()
+
+
+def test_layers_diffuse_between_steps():
+    class Seepage(Well):
+        interpreted = True
+
+        def setup(self):
+            super().setup()
+            self.water = ds.Layer(100, start=[[0, 16]], diffusion=0.5)
+
+    env = ds.to_gymnasium(Seepage)
+    env.reset(seed=0)
+    assert [env.step(np.array([5.0]))[1] for _ in range(2)] == [1, 15 / 16]

@@ -382,6 +382,20 @@ def test_a_compiled_planner_values_its_plans_as_the_reference_does():
         assert min(abs(np.array(possible) - reason["value"])) < 1e-7
 
 
+def test_outside_agents_see_the_levels_of_the_coming_step():
+    pytest.importorskip("pettingzoo")
+    env, (water, scent) = ds.to_pettingzoo(Spring), references()
+    observations, _ = env.reset(seed=0)
+    for _ in range(4):
+        water.advance()
+        scent.advance()
+        ((agent, observed),) = observations.items()
+        values = observed["observation"] if isinstance(observed, dict) else observed
+        assert np.isclose(values, scent.levels[0, 1]).any()
+        act(water, scent, 0)
+        observations, *_ = env.step({agent: 0})
+
+
 def test_a_short_series_is_refused_before_the_run():
     with pytest.raises(ds.InputError, match=r"step 13\. .*`water`.*step 12.*regrowth"):
         ds.run(Spring, "random", steps=13)

@@ -78,11 +78,10 @@ class Layer(SharedState):
             return
         rules = LayerRules(capacity, regrowth, start, diffusion, decay)
         grid = rules.first_capacities()
-        self._fill(
-            grid, rules.first_levels(grid), rules.one_regrowth() if rules.is_plain() else None
-        )
         if rules.is_plain():
+            self._fill(grid, rules.first_levels(grid), rules.one_regrowth())
             return
+        self._fill(grid, rules.first_levels(grid), None)
         if type(self) is not Layer:
             raise InputError(
                 f"{type(self).__name__} is a subclass of ds.Layer, so it can only have fixed "
