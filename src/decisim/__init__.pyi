@@ -9,6 +9,7 @@ from .checking import check as check
 from .core.chance import Chance as Chance
 from .core.chance import Odds as Odds
 from .core.crowd import Crowd as Crowd
+from .core.fields import Id as Id
 from .core.fields import Integer as Integer
 from .core.fields import Interval as Interval
 from .core.fields import Real as Real
@@ -24,6 +25,13 @@ from .core.presentation import Presentation as Presentation
 from .core.settings import setting as setting
 from .core.spread import Normal as Normal
 from .core.spread import Uniform as Uniform
+from .core.statistics import gini as gini
+from .core.statistics import mean as mean
+from .core.ticks import Turns as Turns
+from .core.ticks import event as event
+from .core.ticks import measure as measure
+from .core.ticks import stop_when as stop_when
+from .core.world import Kind as Kind
 from .core.world import World as World
 from .core.world import last_fifth as last_fifth
 from .errors import CompileError as CompileError
@@ -36,6 +44,7 @@ from .exports.rasters import export_maps as export_maps
 from .maps.generate import generate_map as generate_map
 from .maps.grid import Map as Map
 from .maps.read import read_map as read_map
+from .maps.series import Series as Series
 from .maps.write import write_map as write_map
 from .mechanisms.expectations import Adaptive as Adaptive
 from .mechanisms.expectations import LeastSquares as LeastSquares
@@ -55,6 +64,8 @@ from .mechanisms.uct.imagination import Imagination as Imagination
 from .mechanisms.uct.planner import UCT as UCT
 from .models.bond_market import BondMarket as BondMarket
 from .models.cobweb import Cobweb as Cobweb
+from .models.epidemic import Epidemic as Epidemic
+from .models.flocking import Flocking as Flocking
 from .models.forage.landscape import Landscape as Landscape
 from .models.forage.lazy import Lazy as Lazy
 from .models.forage.model import Forage as Forage
@@ -63,6 +74,11 @@ from .models.forage.rivals import UCTRivals as UCTRivals
 from .models.forage.uct2014 import UCT2014 as UCT2014
 from .models.huggett import Huggett as Huggett
 from .models.mccall import McCall as McCall
+from .models.schelling import Schelling as Schelling
+from .models.sugarscape import Sugarscape as Sugarscape
+from .models.wolf_sheep import Sheep as Sheep
+from .models.wolf_sheep import Wolf as Wolf
+from .models.wolf_sheep import WolfSheep as WolfSheep
 from .native import Compiled as Compiled
 from .native import Shared as Shared
 from .native import State as State
@@ -76,6 +92,11 @@ from .simulation.saving import load_learner as load_learner
 from .simulation.saving import save_learner as save_learner
 from .simulation.simulation import Simulation as Simulation
 from .solving import solve as solve
+from .spaces.grid import Grid as Grid
+from .spaces.grid import Size as Size
+from .spaces.network import Links as Links
+from .spaces.network import Network as Network
+from .spaces.plane import Plane as Plane
 from .studies.study import Study as Study
 from .views.report import report as report
 from .views.sections import Section as Section

@@ -7,7 +7,7 @@ from decisim.core.agents.population import Population
 from decisim.core.agents.roster import Roster
 from decisim.core.agents.space import Space
 from decisim.core.fields import Header, Integer, Interval, Real, StateSpace, check_fields
-from decisim.core.schedule import Turns
+from decisim.core.ticks import Turns
 from decisim.errors import InputError
 from decisim.native import tag
 

@@ -17,10 +17,10 @@ from decisim.core.declaration import check_declaration, check_names, check_recor
 from decisim.core.layer import Layer
 from decisim.core.model import Model
 from decisim.core.presentation import Presentation
-from decisim.core.schedule import Scheduled, Turns, all_events, all_measures, schedules_of
 from decisim.core.sealing import Sealer
 from decisim.core.settings import setting
 from decisim.core.shared import contents
+from decisim.core.ticks import Scheduled, Turns, all_events, all_measures, schedules_of
 from decisim.errors import InputError
 from decisim.native import State, explained, kind_mask, offered, python_only
 from decisim.native.compiled import class_constants

@@ -105,7 +105,7 @@ def compile_error(error: Exception, file: str, first_line: int) -> CompileError:
     cause = re.sub(r"_[0-9a-f]{24}\b", "", cause)  # The digests in type names.
     if ours := re.search("«(.*?)»", report):
         cause = ours[1]
-    elif re.search(r"[gs]etitem\((Layer|Overlay)", cause):
+    elif re.search(r"[gs]etitem\(\w*(Layer|Overlay)", cause):
         cause = "a layer has no [row, column]. Use its `level`, `take` and `set_level`"
     elif re.search(r"(setitem|fill)\(readonly", cause):
         cause = READ_ONLY

@@ -4,7 +4,7 @@ import numpy as np
 
 from decisim.core.crowd import Crowd
 from decisim.core.model import Model
-from decisim.core.schedule import Scheduled, is_due, measures_in
+from decisim.core.ticks import Scheduled, is_due, measures_in
 from decisim.native import (
     Compiled,
     as_float,

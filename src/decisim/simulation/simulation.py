@@ -16,8 +16,8 @@ from decisim.core.agents.header import kind_of
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model, building
-from decisim.core.schedule import is_due
 from decisim.core.snapshot import Snapshot, restore, snapshot
+from decisim.core.ticks import is_due
 from decisim.core.world import World
 from decisim.errors import InputError, RunError
 from decisim.mechanisms.rules import OwnRule
