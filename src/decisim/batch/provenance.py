@@ -194,7 +194,8 @@ def _data_facts(cells: Sequence[Job], seed: int) -> Iterator[tuple[str, str]]:
                     if value is not None
                 )
                 data = _stored(group.mechanism.suited_to(kind).prepare(task))
-                label = f"the data that {resolved.names()[index]} sets up in {cell.composition.label}{where}"
+                who = resolved.names()[index]
+                label = f"the data that {who} sets up in {cell.composition.label}{where}"
                 yield label, f"#{digests.of(data)}"
 
 

@@ -22,7 +22,7 @@ from decisim.core.settings import setting
 from decisim.core.shared import contents
 from decisim.core.ticks import Scheduled, Turns, all_events, all_measures, schedules_of
 from decisim.errors import InputError
-from decisim.native import State, explained, kind_mask, offered, python_only
+from decisim.native import State, explained, kind_mask, offered, python_only, takes_lists
 from decisim.native.compiled import class_constants
 
 
@@ -65,6 +65,7 @@ class World(Model):
     # Other agents. A `kind` is a class, and by default any.
 
     @offered
+    @takes_lists
     def everyone(self, kind: Any = None) -> Any:
         """A list of all living agents.
 

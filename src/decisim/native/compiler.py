@@ -18,7 +18,7 @@ from decisim.native.digest import digest_of
 from decisim.native.frozen import Frozen, Namespace, freeze
 from decisim.native.markers import F, mark
 from decisim.native.origin import is_ours
-from decisim.native.stack import OurPipeline
+from decisim.native.passes import OurPipeline
 from decisim.native.users.pipeline import UsersPipeline
 
 

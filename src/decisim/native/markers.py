@@ -27,7 +27,7 @@ def outlined(function: F) -> F:
 
 
 def takes_lists(function: F) -> F:
-    """Count references in a function of ours, so that users may pass it a list."""
+    """Count references in a function of ours, so that it may take, make or return a list."""
     return mark(function, "takes_lists")
 
 

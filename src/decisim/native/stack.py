@@ -7,9 +7,8 @@ dies, the top falls to the highest end that is left, but never below where this 
 from functools import cached_property
 from typing import Any
 
-from numba.core import cgutils, compiler, lowering, typed_passes
+from numba.core import cgutils, lowering
 from numba.core import types as kinds
-from numba.core.compiler_machinery import register_pass
 from numba.np import arrayobj
 
 from decisim.native.struct_type import WORD, load_field
@@ -116,26 +115,3 @@ class StackLower(lowering.Lower):  # type: ignore[misc]
             )
             builder.store(value, builder.gep(column.data, [loop.index]))
         return column._getvalue()
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
-    _name = "decisim_stack_lowering"
-    lowering_class = StackLower
-
-
-def passes_lowering_with(state: Any, lowering_pass: type) -> Any:
-    """Numba's usual passes, not finalised."""
-    manager = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
-    manager.passes = [
-        (lowering_pass if step is typed_passes.NativeLowering else step, about)
-        for step, about in manager.passes
-    ]
-    return manager
-
-
-class OurPipeline(compiler.CompilerBase):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        manager = passes_lowering_with(self.state, _Lowering)
-        manager.finalize()
-        return [manager]

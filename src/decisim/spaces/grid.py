@@ -20,6 +20,7 @@ from decisim.native import (
     outlined,
     raw_fields,
     tag,
+    takes_lists,
     unchecked,
 )
 from decisim.spaces.cells import MAX_CELLS, CellSpace
@@ -88,6 +89,7 @@ class Grid(CellSpace):
 
     # Finding agents.
 
+    @takes_lists
     def near(self, state: State, radius: int = 1, kind: Any = None) -> Any:
         """A list of the other agents within `radius` moves. At 0, those in the same cell.
 
@@ -100,6 +102,7 @@ class Grid(CellSpace):
         mask = kind_mask(self.roster, kind)
         return self.roster.listed(self._find(row, column, radius | 0, mask, row_of(state)), kind)
 
+    @takes_lists
     def at(self, row: int, column: int, kind: Any = None) -> Any:
         """A list of the agents in a cell. It is empty off the grid.
 

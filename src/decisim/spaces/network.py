@@ -42,7 +42,7 @@ class Network(Space):
     """Each agent is a node: founder k, whose `id` is k, is node k. Later agents have no links yet.
 
     Args:
-        source: A NetworkX graph, an edge list or GraphML file, a list of pairs, or a count of nodes.
+        source: A NetworkX graph, an edge list or GraphML file, a list of pairs, or a number.
         directed: Whether links have a direction; as the source says if none.
         weight: The column or attribute that holds the links' weights; as the source says if none.
     """
@@ -123,6 +123,7 @@ class Network(Space):
 
     # Finding agents.
 
+    @takes_lists
     def near(self, state: State, radius: int = 1, kind: Any = None) -> Any:
         """A list of the other agents that up to `radius` links lead to, the nearest first.
 
@@ -136,6 +137,7 @@ class Network(Space):
             return self.roster.listed(self._find(row_of(state), OUT, mask), kind)
         return self.roster.listed(self._find_further(row_of(state), radius, mask), kind)
 
+    @takes_lists
     def incoming(self, state: State, kind: Any = None) -> Any:
         """A list of the agents that have a link to this one.
 

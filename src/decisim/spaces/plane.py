@@ -8,7 +8,16 @@ from decisim.core.agents.header import require_changeable, row_of
 from decisim.core.chance import Chance
 from decisim.core.fields import NOBODY, Integer, Real
 from decisim.errors import InputError
-from decisim.native import State, changing, kernel, kind_mask, raw_reals, tag, unchecked
+from decisim.native import (
+    State,
+    changing,
+    kernel,
+    kind_mask,
+    raw_reals,
+    tag,
+    takes_lists,
+    unchecked,
+)
 from decisim.spaces.cells import CellSpace
 from decisim.spaces.chains import END
 
@@ -51,6 +60,7 @@ class Plane(CellSpace):
 
     # Finding agents.
 
+    @takes_lists
     def near(self, state: State, radius: float, kind: Any = None) -> Any:
         """A list of the other agents whose distance is `radius` or less.
 
@@ -62,6 +72,7 @@ class Plane(CellSpace):
         x, y, mask = _x(state), _y(state), kind_mask(self.roster, kind)
         return self.roster.listed(self._find(x, y, float(radius), mask, row_of(state)), kind)
 
+    @takes_lists
     def within(self, x: float, y: float, radius: float, kind: Any = None) -> Any:
         """A list of the agents whose distance from a point is `radius` or less.
 

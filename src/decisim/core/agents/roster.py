@@ -22,6 +22,7 @@ from decisim.native import (
     outlined,
     python_only,
     tag,
+    takes_lists,
     word_at,
 )
 from decisim.native.agents import ANY_KIND
@@ -94,10 +95,12 @@ class Roster(SharedState):
         self.rows.finish(self.scratch.top, count)
         return count
 
+    @takes_lists
     def listed(self, count: int, kind: Any) -> Any:
         """The agents that a search has just found."""
         return as_agents(self.scratch, count, kind_example(self, kind))
 
+    @takes_lists
     def everyone(self, kind: Any) -> Any:
         return self.listed(self._find_all(kind_mask(self, kind)), kind)
 

@@ -9,7 +9,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from decisim.errors import CompileError
 from decisim.native import faults
 from decisim.native.digest import nested_code
-from decisim.native.stack import passes_lowering_with
+from decisim.native.passes import passes_lowering_with
 from decisim.native.users import rewrites
 from decisim.native.users.lowering import Lower
 from decisim.native.users.refusals import Refusals
