@@ -2,7 +2,7 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,7 +17,9 @@ from decisim.errors import DecisimError
 from decisim.exact.remembered import optimum_of
 from decisim.exact.tables import NotSolvable
 from decisim.mechanisms.rational import Rational
+from decisim.native.digest import nested_code
 from decisim.native.faults import at_line
+from decisim.native.origin import is_ours
 from decisim.native.users.crosscheck import thoroughly
 from decisim.simulation.simulation import Simulation
 
@@ -25,7 +27,16 @@ _AGENT_STEPS = 50_000
 _SMALL_SEARCH = "uct:width=20,horizon=3"
 _MODEL_HOOKS = (
     *sorted(HOOKS),
-    *("destination", "supply", "profit", "rational_forecast", "equilibrium", "solution_metrics"),
+    *(
+        "rule",
+        "perceive",
+        "destination",
+        "supply",
+        "profit",
+        "rational_forecast",
+        "equilibrium",
+        "solution_metrics",
+    ),
 )
 _MECHANISM_HOOKS = ("setup", "choose", "decide", "learn", "reflect", "survey", "welcome", "policy")
 
@@ -66,20 +77,31 @@ def _attempt(success: str, trial: Callable[[], object]) -> Finding:
 
 
 def _check_model(model: Model) -> Iterator[Finding]:
-    yield from _near_misses(type(model), _MODEL_HOOKS)
+    try:
+        prepared = model.prepare()
+    except DecisimError as error:
+        yield from _near_misses(type(model), _MODEL_HOOKS)
+        yield Finding("problem", str(error))
+        return
+    classes = list(dict.fromkeys(map(type, (prepared, *prepared._kind_models()))))
+    for cls in classes:
+        yield from _near_misses(cls, _MODEL_HOOKS, classes)
+    if prepared.defines("perceive") and not prepared.space.header:
+        yield Finding("note", "`perceive` is called only where agents meet. Add a ds.Turns.")
     trials: dict[str, Callable[[], object]] = {
         "It sets up and compiles.": model.build,
         "It runs under random actions, as it does in plain Python.": lambda: _run(
             model, "random", _AGENT_STEPS
         ),
     }
+    if not refusal("rule", prepared):
+        trials["It runs under its own rule."] = lambda: _run(model, "rule", _AGENT_STEPS)
     if model.replayable:
         trials["A planner can imagine it."] = lambda: _run(model, _SMALL_SEARCH, 100)
     for success, trial in trials.items():
         yield (finding := _attempt(success, trial))
         if finding.kind == "problem":
             return
-    prepared = model.prepare()
     reasons = {name: refusal(name, prepared) for name in builtin.MECHANISMS}
     reasons["rational"] = reasons["rational"] or _unsolvable(model)
     yield Finding("note", f"It runs under {', '.join(n for n in reasons if not reasons[n])}.")
@@ -115,16 +137,26 @@ def _check_mechanism(mechanism: Mechanism, models: list[Model]) -> Iterator[Find
         yield Finding("note", finding.text) if works and finding.kind == "problem" else finding
 
 
-def _near_misses(cls: type[Model | Mechanism], hooks: tuple[str, ...]) -> Iterator[Finding]:
+def _near_misses(
+    cls: type[Model | Mechanism], hooks: tuple[str, ...], callers: Sequence[type] = ()
+) -> Iterator[Finding]:
     """A misspelt hook is never called, and so fails in silence."""
     own = {n: m for n, m in vars(cls).items() if inspect.isfunction(m) and not n.startswith("__")}
-    used = {name for member in own.values() for name in member.__code__.co_names}
+    members = (each for c in (cls, *callers) for base in c.__mro__ for each in vars(base).values())
+    codes = (each.__code__ for each in members if inspect.isfunction(each) and not is_ours(each))
+    used = {name for code in codes for inner in nested_code(code) for name in inner.co_names}
+    used |= {name for member in own.values() for name in member.__code__.co_names}
     known = [*cls.declared(), "tracked", "indicators", "needs"]
     for name in vars(cls).keys() - own.keys() - used - {*known, "name"}:
         if nearest := difflib.get_close_matches(name, known, 1, 0.8):
             yield Finding("problem", f"Nothing reads `{name}`. Did you mean `{nearest[0]}`?")
     for name, member in own.items():
-        if name in used or name in hooks or any(hasattr(base, name) for base in cls.__bases__):
+        if (
+            name in used
+            or name in hooks
+            or name in getattr(cls, "_sim_schedules", ())
+            or any(hasattr(base, name) for base in cls.__bases__)
+        ):
             continue
         nearest = difflib.get_close_matches(name, [h for h in hooks if h not in own], 1, 0.7)
         hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
@@ -136,7 +168,7 @@ def _near_misses(cls: type[Model | Mechanism], hooks: tuple[str, ...]) -> Iterat
 def _run(model: Model, mechanism: MechanismLike, agent_steps: int) -> None:
     with thoroughly():
         simulation = Simulation(model, mechanism)
-        ticks = agent_steps // simulation.population
+        ticks = agent_steps // max(1, simulation.population)
         for _ in range(min(200, max(1, ticks))):
             simulation.advance(max(1, ticks // 200))
             if simulation.agent_steps >= agent_steps:  # A population may grow.

@@ -211,4 +211,4 @@ def test_every_pair_runs_or_is_refused_with_the_reason(model, mechanism):
         simulation.advance(3)
         assert simulation.agent_steps >= 3
         return
-    assert refusal.startswith(f"{mechanism} cannot run on {model}: ")
+    assert refusal.startswith(f"{mechanism} cannot run on {model.removeprefix('wolf-')}: ")

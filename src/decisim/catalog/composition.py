@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from numbers import Number
 from typing import Any, cast
 
+from decisim.catalog import builtin
 from decisim.catalog.names import MechanismLike, as_mechanism
 from decisim.catalog.text import split_outside_brackets
 from decisim.core.agents.population import MAX_AGENTS
@@ -86,13 +87,18 @@ class Composition:
         pairs = zip(self.groups, self.models(model), strict=True)
         return [g.count or g.mechanism.suited_to(own).founders(own) for g, own in pairs]
 
-    def check(self, model: Model) -> None:
-        """Raise the reason why a member cannot run on a prepared model, if there is one."""
+    def refusal(self, model: Model) -> str | None:
+        """Why a member cannot run on a prepared model, or None if all can."""
         resolved = self.resolved(model)
-        for member, own in zip(resolved.groups, resolved.models(model), strict=True):
-            if reason := member.mechanism.suited_to(own).refusal(own):
-                raise InputError(reason)
-        resolved.check_founders(model)
+        pairs = zip(resolved.groups, resolved.models(model), strict=True)
+        return next(
+            filter(None, (g.mechanism.suited_to(own).refusal(own) for g, own in pairs)), None
+        )
+
+    def check(self, model: Model) -> None:
+        if reason := self.refusal(model):
+            raise InputError(reason)
+        self.resolved(model).check_founders(model)
 
     def check_founders(self, model: Model) -> None:
         if model.space.header:
@@ -114,7 +120,8 @@ def as_composition(composition: CompositionLike) -> Composition:
     if isinstance(composition, Composition):
         return composition
     if isinstance(composition, Mapping):
-        if composition and not any(isinstance(each, Number) for each in composition.values()):
+        has_counts = any(isinstance(each, Number) for each in composition.values())
+        if composition and not has_counts and builtin.MECHANISMS.keys().isdisjoint(composition):
             return _by_kind([(kind, as_composition(each)) for kind, each in composition.items()])
         members = [_member(mechanism, count) for mechanism, count in composition.items()]
         return _mixed("+".join(f"{member.label}*{member.count}" for member in members), members)

@@ -6,7 +6,8 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from decisim.catalog import builtin
-from decisim.catalog.names import MechanismLike, as_mechanism, as_model
+from decisim.catalog.composition import CompositionLike, as_composition
+from decisim.catalog.names import as_mechanism, as_model
 from decisim.catalog.plain import plain
 from decisim.catalog.user_files import REFERENCE, load_object
 from decisim.core.mechanism import Mechanism
@@ -18,11 +19,9 @@ Entry = dict[str, Any]
 _LIMITS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 
 
-def refusal(mechanism: MechanismLike, model: Model) -> str | None:
+def refusal(mechanism: CompositionLike, model: Model) -> str | None:
     """Why `mechanism` cannot run on a prepared model, or None if it can."""
-    chosen = as_mechanism(mechanism)
-    reasons = (chosen.suited_to(kind).refusal(kind) for kind in model._kind_models())
-    return next(filter(None, reasons), None)
+    return as_composition(mechanism).refusal(model)
 
 
 def describe_all() -> dict[str, list[Entry]]:

@@ -96,5 +96,5 @@ _DEFAULT = Presentation(
     scales={"regret": "value"},
     series=("regret", "episode_return"),
     minor=("reward", "value", "value_se"),
-    mechanisms=("random", "greedy", "lazy"),
+    mechanisms=("rule", "random", "greedy", "lazy"),
 )

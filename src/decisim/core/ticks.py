@@ -45,11 +45,11 @@ def is_due(tick: int, first: int, every: int) -> bool:
     return tick == first or (every > 0 and tick > first and (tick - first) % every == 0)
 
 
-def _marking(method: Any, schedule: Scheduled, arguments: Sequence[str]) -> Any:
-    def decorate(function: Any) -> Any:
+def _marking(method: Any, schedule: Scheduled, arguments: Sequence[str]) -> Callable[..., Any]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         if len(inspect.signature(function).parameters) != len(arguments):
             raise InputError(f"`{function.__name__}` must take ({', '.join(arguments)}).")
-        function._decisim_schedule = schedule
+        vars(function)["_decisim_schedule"] = schedule
         return takes_lists(function)
 
     if not (method is None or inspect.isfunction(method)):
@@ -63,7 +63,9 @@ def _ticks(name: str, value: int | None, least: int) -> int:
     return value or 0
 
 
-def event(method: Any = None, /, *, at: int | None = None, every: int | None = None) -> Any:
+def event(
+    method: Any = None, /, *, at: int | None = None, every: int | None = None
+) -> Callable[..., Any]:
     """Mark a method `(self, chance)` of a world, to be called at the start of each tick.
 
     Args:
@@ -76,7 +78,7 @@ def event(method: Any = None, /, *, at: int | None = None, every: int | None = N
     return _marking(method, Scheduled("event", first, period), ("self", "chance"))
 
 
-def measure(method: Any = None, /, *, every: int | None = 1) -> Any:
+def measure(method: Any = None, /, *, every: int | None = 1) -> Callable[..., Any]:
     """Mark a method `(self)` of a world whose number becomes a series, and a metric at the end.
 
     Args:
@@ -87,7 +89,7 @@ def measure(method: Any = None, /, *, every: int | None = 1) -> Any:
     return _marking(method, Scheduled("measure", 0 if period else -1, period), ("self",))
 
 
-def stop_when(method: Any) -> Any:
+def stop_when(method: Any) -> Callable[..., Any]:
     """Mark a method `(self)` of a world. A run ends after the first tick at which it is true.
 
     Args:

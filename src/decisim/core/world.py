@@ -180,7 +180,7 @@ class World(Model):
         else:
             super()._declare()
             if self._sim_schedules:  # Measures may list the agents.
-                self.sim_agents = meeting.population_of(
+                self.sim_agents: Population = meeting.population_of(
                     {type(self): self.space}, self.space, (), Turns(), self.agents
                 )
         check_records(self)
@@ -213,7 +213,7 @@ class World(Model):
         kinds = self._kind_models()
         own, common = meeting.state_spaces(self.name, kinds, spaces)
         by_class = {type(kind): space for kind, space in zip(kinds, own, strict=True)}
-        self.sim_agents: Population = meeting.population_of(
+        self.sim_agents = meeting.population_of(
             by_class, common, spaces, self._sim_turns, self.agents
         )
         self._declare_with(common if listed else own[0], clock)
@@ -223,7 +223,7 @@ class World(Model):
     def _compile(self, interpreted: bool) -> Self:
         if "sim_agents" not in vars(self):
             return super()._compile(interpreted)
-        models = self, *self._sim_kinds.values()
+        models: list[World] = [self, *self._sim_kinds.values()]
         for model in models if interpreted else ():
             Sealer(model, in_python=True)
         self.sim_agents.pack()
@@ -298,7 +298,7 @@ class Kind(World):
 
     @property
     @python_only
-    def rng(self) -> np.random.Generator:  # type: ignore[override]
+    def rng(self) -> np.random.Generator:
         """Randomness for `setup`: the world's own."""
         return self.world.rng
 

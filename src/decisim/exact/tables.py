@@ -115,6 +115,8 @@ def obstacle(model: Model) -> str | None:
     space = model.space
     if not model.replayable:
         return "its steps cannot be replayed from a given state."
+    if model.space.header:
+        return "the other agents are part of the state, and they are too many to list."
     if model.layers():
         return "the levels on its map are part of the state, and they are too many to list."
     if has_shared_arrays(model):

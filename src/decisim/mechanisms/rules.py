@@ -17,6 +17,7 @@ from decisim.mechanisms.expectations import PRICE, SUPPLY
 from decisim.native import Compiled, State, copy_numbers, unchecked
 
 _TIE_TOLERANCE = 1e-12
+_SAMPLES = 16
 
 
 class Shortlist(Compiled):
@@ -60,6 +61,9 @@ class OwnRule(Rule):
 
 
 class _Appeal(Compiled):
+    def start(self, chance: Chance) -> None:
+        """A decision begins."""
+
     def score(self, model: Any, state: State, action: Any) -> float:
         appeal = float(model.appeal(state, action))
         if appeal != appeal:
@@ -67,7 +71,7 @@ class _Appeal(Compiled):
         return appeal
 
 
-class _ExpectedReward(Compiled):
+class _ExpectedReward(_Appeal):
     """The exact mean reward of an action, from a list of its outcomes."""
 
     _inlined = ("imagined",)
@@ -76,26 +80,53 @@ class _ExpectedReward(Compiled):
         self.scope = Scope()
         self.imagined = model.private_view(self.scope)
         self.trial = model.new_state()
-        self.listing = Chance()
+        self.draws = Chance()
         self.steps = plan_steps(model)
 
     def score(self, model: Any, state: State, action: Any) -> float:
-        mean, more = 0.0, True
-        self.scope.start_decision(model.sim_clock.now, self.listing)
-        self.listing.start_listing()
-        while more:
-            copy_numbers(model, self.imagined)
-            copy_numbers(state, self.trial)
-            self.scope.start_plan()
-            self.steps.begin(self.imagined, self.trial)
-            self.steps.choose(self.imagined, self.trial, action)
-            outcome = checked(self.imagined.step(self.trial, action, self.listing))
-            reward = self.steps.whole_outcome(self.trial, outcome).real
-            mean += self.listing.probability * reward
-            more = self.listing.next_outcome()
+        self.scope.start_decision(model.sim_clock.now, self.draws)
         # Sums that are equal but for rounding must tie.
-        fraction, exponent = math.frexp(mean)
+        fraction, exponent = math.frexp(self._mean(model, state, action))
         return math.ldexp(round(fraction / _TIE_TOLERANCE) * _TIE_TOLERANCE, exponent)
+
+    def _mean(self, model: Any, state: State, action: Any) -> float:
+        mean, more = 0.0, True
+        self.draws.start_listing()
+        while more:
+            reward = self._try(model, state, action)
+            mean += self.draws.probability * reward
+            more = self.draws.next_outcome()
+        return mean
+
+    def _try(self, model: Any, state: State, action: Any) -> float:
+        copy_numbers(model, self.imagined)
+        copy_numbers(state, self.trial)
+        self.scope.start_plan()
+        self.steps.begin(self.imagined, self.trial)
+        self.steps.choose(self.imagined, self.trial, action)
+        outcome = checked(self.imagined.step(self.trial, action, self.draws))
+        return self.steps.whole_outcome(self.trial, outcome).real
+
+
+class _SampledReward(_ExpectedReward):
+    """Where agents meet, outcomes are too many to list. All actions get the same luck."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.luck = 0
+
+    def start(self, chance: Chance) -> None:
+        self.luck = chance.integer(0, 2**62)
+
+    def _mean(self, model: Any, state: State, action: Any) -> float:
+        total = 0.0
+        for sample in range(_SAMPLES):
+            self.draws.restart(self.luck, sample)
+            before = self.draws.counter
+            total += self._try(model, state, action)
+            if sample == 0 and self.draws.counter == before:  # The step leaves nothing to chance.
+                return total
+        return total / _SAMPLES
 
 
 class BestReply(Rule):
@@ -122,11 +153,13 @@ class Greedy(Rule):
     def setup(self, task: Task) -> None:
         self.best = Shortlist(task.model)
         self.scores = np.zeros(task.model.action_count)
-        self.judge = _Appeal() if task.model.defines("appeal") else _ExpectedReward(task.model)
+        rewards = _SampledReward if task.model.space.header else _ExpectedReward
+        self.judge = _Appeal() if task.model.defines("appeal") else rewards(task.model)
 
     @unchecked
     def choose(self, model: Any, state: State, chance: Chance) -> Any:
         count, highest = 0, -math.inf
+        self.judge.start(chance)
         for index in range(model.action_count):
             action, score = model.option(index), math.nan
             if model.legal(state, action):

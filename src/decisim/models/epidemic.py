@@ -83,7 +83,7 @@ class Epidemic(ds.World):
 
     @ds.stop_when
     def is_over(self) -> bool:
-        return self.ill() == 0
+        return bool(self.ill() == 0)
 
     def metrics(self, series: Mapping[str, Any]) -> dict[str, float]:
         """The costs fall early, so all steps count."""

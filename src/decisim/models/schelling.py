@@ -43,6 +43,9 @@ class Schelling(ds.World):
     def legal(self, state: ds.State, action: int) -> bool:
         return action == 0 or self.has_vacancies
 
+    def appeal(self, state: ds.State, action: int) -> float:
+        return 0.5 if action else float(state.content)
+
     def rule(self, state: ds.State, chance: ds.Chance) -> int:
         return self.has_vacancies and not state.content
 

@@ -10,8 +10,8 @@ DEATH = -10.0  # the reward for starving, or for being eaten
 class Animal(ds.Kind):
     tracked = ("energy",)
 
-    meal: int = 1
-    births: float = 0.0
+    meal: int = ds.setting(1, "The energy in a meal")
+    births: float = ds.setting(0.0, "Chance a step of bearing a child")
 
     def setup(self) -> None:
         self.state, self.actions, self.observations = {"energy": ds.Real()}, self.grid.directions, 9
@@ -43,6 +43,8 @@ class Animal(ds.Kind):
 
 
 class Sheep(Animal):
+    """Grazes, and likes no cell with a wolf."""
+
     def appeal(self, state: ds.State, action: int) -> float:
         row, column = self.grid.destination(state, action)
         return float(self.is_ripe(row, column) - len(self.grid.at(row, column, Wolf)))
@@ -54,6 +56,8 @@ class Sheep(Animal):
 
 
 class Wolf(Animal):
+    """Eats one of the sheep in its cell."""
+
     def appeal(self, state: ds.State, action: int) -> float:
         row, column = self.grid.destination(state, action)
         return len(self.grid.at(row, column, Sheep)) > 0

@@ -116,8 +116,8 @@ class Compiled:
         for name in sorted(values):  # Sorted, so that equal objects get one type.
             if name[0] != "_":
                 kind = PLAIN_KINDS.get(type(values[name])) or self._ready(name, values, binding)
-                if kind is not None:
-                    fields.setdefault(name, kind)
+                if kind is not None and (name not in fields or self._private):
+                    fields[name] = kind  # The parts of a private view have types of their own.
         struct = concrete_type(self, fields)
         memory = _memory_class(struct)()
         address = ctypes.addressof(memory) + len(memory._marks)

@@ -1,5 +1,7 @@
 """The one loop behind every run. A tick is: choose, aggregate, step, learn."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,7 +34,7 @@ LARGE_CROWD = 5000  # agents; fewer stay in the processor's cache, with their ce
 class Loop(Compiled):
     """What `WorldLoop` and `EpisodeLoop` share. They say who acts, and what follows a step."""
 
-    _fixed = ("group_count", "episode_length")
+    _fixed: ClassVar[tuple[str, ...]] = ("group_count", "episode_length")
     _state_keys = {
         "step": "step",
         "agent_steps": "agent_steps",

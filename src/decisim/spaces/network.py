@@ -72,7 +72,8 @@ class Network(Space):
         columns = self.heads, self.chains.following, self.chains.preceding, self.ends, self.twins
         weights = np.ones(0) if graph.weights is None else np.array(graph.weights, float)
         _lay_out(
-            *(np.require(each, np.int32, "CW") for each in (graph.sources, graph.targets)),
+            np.require(graph.sources, np.int32, ["C", "W"]),
+            np.require(graph.targets, np.int32, ["C", "W"]),
             np.ones(len(graph.sources)) if self.is_weighted and not len(weights) else weights,
             self.lists,
             tuple(column.values for column in columns),
@@ -245,8 +246,9 @@ class Network(Space):
         self.heads.reserve(self.lists * rows)
         # An event may add a quarter to the links at once.
         size = self.used + self.used // 4 + 2 * _SPARE_ENTRIES if self._is_short() else 0
-        for part in (self.chains, self.ends, self.twins, *[self.strengths] * self.is_weighted):
-            part.reserve(size)
+        self.chains.reserve(size)
+        for column in (self.ends, self.twins, *[self.strengths] * self.is_weighted):
+            column.reserve(size)
         self.capacity = len(self.ends.values)
 
     def _is_consistent(self) -> bool:

@@ -49,7 +49,7 @@ class Population(SharedState, interface=True):
         kinds: Sequence[StateSpace],
         common: StateSpace,
     ) -> None:
-        self.roster, self.counts = roster, roster.counts
+        self.roster, self.counts = roster, roster.counts  # `counts` is for the loop
         self.spaces: Any = functools.reduce(Spaces, spaces) if spaces else Space()
         self.shared_words = common.first_word + len(common.fields)
         self.blanks = np.array([_blank(space) for space in kinds])  # a new state of each kind
@@ -67,7 +67,7 @@ class Population(SharedState, interface=True):
     def attach(self, table: NDArray[np.int64]) -> None:
         """Use the loop's table of states, and allocate as much."""
         self.roster.attach(table)
-        self.counts.is_short = False
+        self.roster.counts.is_short = False
         for space in self.all_spaces():
             space._reserve(len(table))
 
@@ -86,7 +86,7 @@ class Population(SharedState, interface=True):
         number = self._number(kind_mask(self.roster, kind))
         if not 0 <= count <= MAX_AGENTS:
             raise ValueError("`introduce` needs a count from 0 to 20,000,000")
-        self.counts.awaited.set(number, self.counts.awaited.get(number) + count)
+        self.roster.counts.awaited.set(number, self.roster.counts.awaited.get(number) + count)
 
     def reward(self, state: State, amount: float) -> None:
         self._changing()
@@ -100,7 +100,7 @@ class Population(SharedState, interface=True):
         require_alive(state)
         real, row, kind = self._real(state), row_of(state), kind_of(state)
         self.spaces._remove(real)
-        self.counts.alive.set(kind, self.counts.alive.get(kind) - 1)
+        self.roster.counts.alive.set(kind, self.roster.counts.alive.get(kind) - 1)
         raw_fields(real)[tag.TAG] |= tag.REMOVED
         if self.roster.rows.is_frozen():  # Nobody is removed twice, so the copy shows it too.
             raw_fields(as_agent(self.roster.rows.visible(row), state))[tag.TAG] |= tag.REMOVED
@@ -131,13 +131,13 @@ class Population(SharedState, interface=True):
         for word in range(tag.PLACE, self.roster.rows.words):
             if is_alike or word < self.shared_words:
                 raw_fields(child)[word] = raw_fields(parent)[word]
-        self.counts.parents.set(row, row_of(parent))
+        self.roster.counts.parents.set(row, row_of(parent))
         self.spaces._insert(child)
         return row
 
     @unchecked
     def _add_row(self, kind: int, group: int) -> int:
-        counts, row = self.counts, self.counts.rows
+        counts, row = self.roster.counts, self.roster.counts.rows
         if row >= counts.capacity:
             raise ValueError("one step or plan may create 1,000 agents. For more, use `introduce`")
         if row + SPARE_ROWS >= counts.capacity:
@@ -157,7 +157,7 @@ class Population(SharedState, interface=True):
     def enrol(self, kind: int, group: int) -> int:
         """Give an agent that has no parent a row, which `place` must then be called for."""
         row = self._add_row(kind, group)
-        self.counts.parents.set(row, NOBODY)
+        self.roster.counts.parents.set(row, NOBODY)
         return row
 
     @virtual
@@ -182,7 +182,7 @@ class Population(SharedState, interface=True):
 
     @virtual
     def freeze(self) -> None:
-        self.roster.rows.freeze(self.counts.rows)
+        self.roster.rows.freeze(self.roster.counts.rows)
 
     @virtual
     def thaw(self) -> None:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from decisim.core import needs
+from decisim.core.actions import random_action
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Rule, Task
 from decisim.core.settings import setting
-from decisim.mechanisms.rules import Shortlist, random_action
+from decisim.mechanisms.rules import Shortlist
 from decisim.native import State
 
 _TIE_TOLERANCE = 1e-12

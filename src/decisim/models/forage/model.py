@@ -32,6 +32,7 @@ class Forage(Landscape):
         headline={"carrying_capacity": "higher", "mean_stock": "higher"},
         minor=("reward", "mean_stock"),
         wealth="stock",
+        mechanisms=("random", "greedy", "lazy"),
     )
 
     consumption: float = setting(3.0, "What an agent eats each step (λ)", gt=0, le=1e9)
