@@ -40,6 +40,12 @@ def scramble(bits: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
+@modular
+def nth_place(counter: np.uint64, placed: int) -> int:
+    """For a shuffle: a place from 0 to `placed`. Each depends on no other, which is quicker."""
+    return scale_down(scramble(counter + np.uint64(placed) * _PER_DRAW), placed + 1)
+
+
 @lru_cache(maxsize=16_384)  # Every cell of a study asks for the same ones.
 def _key(seed: int, purpose: int) -> np.uint64:
     return np.uint64(np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)[0])

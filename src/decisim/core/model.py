@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.actions import best_action, random_action
-from decisim.core.agents.header import set_last_action
+from decisim.core.agents import turns
+from decisim.core.agents.queue import Queue
 from decisim.core.chance import Chance
 from decisim.core.clock import Clock
 from decisim.core.crowd import Crowd
@@ -29,7 +30,6 @@ from decisim.native import (
     optional,
     python_only,
     raw_fields,
-    read_only,
     unchecked,
     virtual,
 )
@@ -77,7 +77,9 @@ class Model(Settings, SharedState, interface=True):
         "live",
         "deliver",
         "_sim_perceive",
-        "_sim_turn",
+        "_sim_follow_rule",
+        "_sim_carry_out",
+        "_sim_live",
         "_sim_events",
     )
 
@@ -385,14 +387,16 @@ class Model(Settings, SharedState, interface=True):
         self.perceive(state, chance)
 
     @optional("rule")
-    def _sim_turn(self, state: State, deciding: Chance, chance: Chance) -> StepResult:
-        """A whole turn under the model's own rule. An illegal action comes back as the reward."""
-        self.perceive(state, chance)
-        action = float(read_only(self).rule(read_only(state), deciding))
-        if not read_only(self).allows(read_only(state), action):
-            return StepResult(action, Fate.ILLEGAL.value)
-        set_last_action(state, action, self.real_actions)
-        return self.live(state, action, 0, chance)
+    def _sim_follow_rule(self, state: State, queue: Queue) -> StepResult:
+        return turns.follow_rule(self, state, queue)
+
+    @optional("everyone")
+    def _sim_carry_out(self, state: State, queue: Queue) -> int:
+        return turns.carry_out(self, state, queue)
+
+    @optional("everyone")
+    def _sim_live(self, state: State, action: float, effort: int, chance: Chance) -> int:
+        return turns.live(self, state, action, effort, chance)
 
     @optional("_all_events")
     def _sim_events(self, chance: Chance) -> None:

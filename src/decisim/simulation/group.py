@@ -42,6 +42,7 @@ class Group(Compiled):
         self._settings, self._task = mechanism, task
         self.kind, self.founders, self.in_turn = kind, task.agents, mechanism.in_turn
         self.follows_rule = type(mechanism) is OwnRule and not task.model.binding.interpreted
+        self.pays = task.model.defines("pay")
         self.arrivals = 0  # agents that have joined in this tick, and have no slot yet
         self.lanes = lanes if mechanism.splits and not mechanism.in_turn else 1
         self.learns = type(mechanism).learn is not Mechanism.learn

@@ -19,14 +19,16 @@ from decisim.core.agents.header import (
     take_income,
 )
 from decisim.core.agents.population import MAX_AGENTS, SPARE_ROWS
-from decisim.core.chance import Chance
-from decisim.core.mechanism import NO_PARENT
+from decisim.core.agents.queue import Queue
+from decisim.core.chance import Chance, nth_place
+from decisim.core.mechanism import NO_PARENT, Mechanism
 from decisim.core.model import Model
-from decisim.core.outcome import Fate, StepResult
+from decisim.core.outcome import Fate
 from decisim.core.world import World
 from decisim.errors import RunError
 from decisim.native import (
     State,
+    address_of,
     kernel,
     outlined,
     prefetch,
@@ -38,12 +40,15 @@ from decisim.native import (
     unchecked,
 )
 from decisim.simulation.group import Group
-from decisim.simulation.loop import LARGE_CROWD, NOBODY, TRANSITIONS_AT_A_TIME, Loop
+from decisim.simulation.loop import NOBODY, TRANSITIONS_AT_A_TIME, Loop
 from decisim.simulation.recorder import PAGE
 from decisim.simulation.streams import Purpose
 
-_TURNS_AHEAD = 8
-_LARGE_WORLD = 4 * LARGE_CROWD
+_LARGE_WORLD = 20_000  # agents; fewer stay in the processor's cache
+_SINGLE_TURNS = 400  # at the start of a run, since the cross-check needs short calls
+_MOST_TURNS = 4096  # in one call, between two looks at whether to stop
+_AHEAD = 8  # turns, for prefetching
+_SUMS = 4  # for each group, so that no addition has to wait for the last
 _NO_STEP = np.nan  # as an agent's credit: it has no step to learn from
 
 
@@ -55,7 +60,7 @@ class Phase(IntEnum):
 
 class MeetingLoop(Loop):
     _fixed = (*Loop._fixed, "is_sequential", "is_synchronous", "kinds", "stages")
-    _state_keys = {"credits": "credits"}
+    _state_keys = {"credits": "credits", "published": "published"}
 
     def setup(self) -> None:
         world = cast(World, self.model)
@@ -66,11 +71,18 @@ class MeetingLoop(Loop):
         self.kinds, self.stages = len(kinds), len(kinds) if turns.by_kind else 1
         self.perceives = any(kind.defines("perceive") for kind in kinds)
         self.has_events = any(each.role == "event" for each in world._sim_schedules.values())
-        self.phase, self.stage, self.turn, self.turns_end = Phase.BETWEEN.value, 0, 0, 0
+        self.phase, self.stage = Phase.BETWEEN.value, 0
+        self.queue = Queue(self.deciding[0], self.stepping)
+        # Hooks that see the crowd need its records at every tick. Python needs them at the end.
+        surveys = (type(g.mechanisms[0]).survey is not Mechanism.survey for g in self.groups)
+        self.is_watched = world.defines("aggregate") or any(surveys)
+        self.published = 0  # the tick that the crowd's records are of
+        self.any_learns = any(group.learns for group in self.groups)
+        self.incomes = np.zeros(_SUMS * self.group_count)
         self.acting = NOBODY  # a row, for error messages
         self.credits = np.zeros(0)  # what each learner has earned since its last choice
         self.earlier = np.zeros(0)  # what has gone into its credit in this tick
-        self.dead = np.zeros(0, dtype=np.int32)  # rows; before the steps, those of one kind
+        self.dead = np.zeros(0, dtype=np.int64)  # rows; before the steps, those of one kind
         self.perceiving = Chance(world._seed, Purpose.PERCEIVE)
         self.events = Chance(world._seed, Purpose.EVENTS)
         self.grouping = Chance(world._seed, Purpose.GROUPS)
@@ -90,6 +102,7 @@ class MeetingLoop(Loop):
         self.credits = resized(self.credits, len(self.order))
         self.earlier = resized(self.earlier, len(self.order))
         self.dead = resized(self.dead, len(self.order))
+        self.queue.rows, self.queue.actions = self.order, self.crowd.actions
         transitions = max(
             2 * total, min(generosity * TRANSITIONS_AT_A_TIME, ticks * len(self.order))
         )
@@ -161,12 +174,15 @@ class MeetingLoop(Loop):
             if not self._take_arrivals():
                 return
             self._close()
+        self._publish()
 
     # Before the steps.
 
     @outlined
     @unchecked
     def _open(self) -> None:
+        if self.is_watched:
+            self._publish()
         self.step += 1
         self.model.sim_clock.now = self.step
         self.layer_updates.advance()
@@ -174,7 +190,8 @@ class MeetingLoop(Loop):
         self.model._sim_events(self.events)
         self.last = self.crowd.count
         self.phase, self.is_mid_tick = Phase.STEPS.value, True
-        self.stage = self.turn = self.turns_end = 0
+        self.stage = self.queue.turn = self.queue.length = 0
+        self.queue.tick = self.step
         if not self.is_sequential and self.perceives:
             for row in range(self.last):
                 if not is_removed(self._state(row)):
@@ -226,22 +243,20 @@ class MeetingLoop(Loop):
     @unchecked
     def _take_turns(self) -> bool:
         """False if it must return to Python first."""
-        while self.turn < self.turns_end or self.stage < self.stages:
-            if self.turn == self.turns_end:
+        queue = self.queue
+        while queue.turn < queue.length or self.stage < self.stages:
+            if self.counts.is_short or self.stop[0] != 0:
+                return False
+            if queue.turn == queue.length:
                 self._order_stage()
-            end, is_large = self.turns_end, self.turns_end >= _LARGE_WORLD
-            for turn in range(self.turn, end):
-                if self.counts.is_short or self.stop[0] != 0:
-                    self.turn = turn
-                    return False
-                if is_large and turn + 3 * _TURNS_AHEAD < end:
-                    self._prefetch(turn)
-                row = self.acting = self.order[np.uint64(turn)]
-                if not is_removed(self._state(row)):
-                    self._take_turn(row)
-            self.turn = end
+            elif is_removed(self._state(queue.rows[np.uint64(queue.turn)])):
+                queue.turn += 1
+            else:
+                self._take_turns_of_group()
         self.acting = NOBODY
         if self.is_sequential:
+            for row in range(self.last if self.is_watched else 0):
+                self._publish_action(row)
             self._aggregate()
         self.population.thaw()
         self.phase = Phase.ARRIVALS.value
@@ -250,83 +265,66 @@ class MeetingLoop(Loop):
     @unchecked
     def _order_stage(self) -> None:
         """Shuffle the rows of the next kind, or of all."""
-        order, count = self.order, self.last
+        order, chosen, count = self.order, self.dead, 0
         if self.stages > 1:
-            count = 0
             for row in range(self.last):
-                self.dead[np.uint64(count)] = row
+                chosen[np.uint64(count)] = row
                 count += kind_of(self._state(row)) == self.stage
+        else:
+            count = self.last
         self.ordering.restart(self.stage, self.step)
+        bits = self.ordering.counter
         for placed in range(count):
-            place = np.uint64(self.ordering.integer(0, placed))
+            place = np.uint64(nth_place(bits, placed))
             order[np.uint64(placed)] = order[place]
-            order[place] = self.dead[np.uint64(placed)] if self.stages > 1 else placed
-        self.stage, self.turn, self.turns_end = self.stage + 1, 0, count
+            order[place] = chosen[np.uint64(placed)] if self.stages > 1 else placed
+        self.stage += 1
+        self.queue.turn, self.queue.length, self.queue.is_large = 0, count, count >= _LARGE_WORLD
 
     @unchecked
-    def _prefetch(self, turn: int) -> None:
-        order, ahead = self.order, _TURNS_AHEAD
-        self.population.prefetch(
-            order[turn + ahead], order[turn + 2 * ahead], order[turn + 3 * ahead]
-        )
-        prefetch(self.crowd.actions, order[turn + ahead])
-
-    @unchecked
-    def _take_turn(self, row: int) -> None:
-        state = self._state(row)
-        group, number = self._group(group_of(state)), raw_fields(state)[tag.ID]
-        self.stepping.restart(number, self.step)
+    def _take_turns_of_group(self) -> None:
+        """The next turn, and as many more as the same group can take in one call."""
+        queue, action = self.queue, 0.0
+        row = self.acting = queue.rows[np.uint64(queue.turn)]
+        state, group = self._state(row), self._group(group_of(self._state(row)))
+        most = 1 if self.agent_steps < _SINGLE_TURNS else _MOST_TURNS
+        queue.end, queue.steps = min(queue.length, queue.turn + most), 0
         if self.is_sequential and group.follows_rule:
-            self.deciding[0].restart(number, self.step)
-            reward, fate = group.model._sim_turn(state, self.deciding[0], self.stepping)
-        elif self.is_sequential:
-            reward, fate = self._choose_and_step(row, group)
+            action, fate = group.model._sim_follow_rule(state, queue)
+        elif self.is_sequential or group.pays:
+            queue.turn, queue.steps = queue.turn + 1, 1
+            fate = self._take_turn(row, group)
         else:
-            effort = 0 if group.follows_rule else self.crowd.agents[np.uint64(row)].effort
-            action = self.crowd.actions[np.uint64(row)]
-            reward, fate = group.model.live(state, action, effort, self.stepping)
+            fate = group.model._sim_carry_out(state, queue)
+        self.agent_steps += queue.steps
         if fate != Fate.GOES_ON:
-            self._meet_fate(row, reward, fate)
-        raw_reals(state)[tag.INCOME] += reward
-        raw_fields(state)[tag.TAG] &= ~tag.WRITTEN
-        self.agent_steps += 1
-
-    @outlined
-    @unchecked
-    def _choose_and_step(self, row: int, group: Group) -> StepResult:
-        state = self._state(row)
-        if group.learns:
-            self._collect(row, group)
-            self._teach(row, group, False)
-        group.model._sim_perceive(state, self.stepping)
-        if is_removed(state):
-            return StepResult(0.0, Fate.GOES_ON.value)
-        self._ask(row, group, 0)
-        self._commit(row)
-        action, effort = (
-            self.crowd.actions[np.uint64(row)],
-            self.crowd.agents[np.uint64(row)].effort,
-        )
-        return group.model.live(state, action, effort, self.stepping)
+            row = queue.rows[queue.turn - 1]
+            if fate == Fate.ILLEGAL:
+                self.crowd.actions[row], self.faulty_action = action, row
+                raise ValueError("an agent chose an action that is not legal")
+            self._check(row)
 
     @unchecked
-    def _meet_fate(self, row: int, reward: float, fate: int) -> None:
-        if fate == Fate.ILLEGAL:
-            self.crowd.actions[row], self.faulty_action = reward, row
-            raise ValueError("an agent chose an action that is not legal")
-        if is_removed(self._state(row)):
-            return
-        if fate == Fate.FINISHED:
-            self.population.bury(row)
-        else:
-            if fate == Fate.FERTILE:
-                child = self._state(self.population.give_birth(row))
-                self._model_of(row).deliver(self._state(row), child, self.stepping)
-            if not is_removed(self._state(row)):
-                self._check(row)
+    def _take_turn(self, row: int, group: Group) -> int:
+        state, agent = self._state(row), self.crowd.agents[np.uint64(row)]
+        if self.queue.turn + _AHEAD < self.queue.length:
+            prefetch(self.crowd.states, self.order[np.uint64(self.queue.turn + _AHEAD)])
+            prefetch(self.crowd.agents, self.order[np.uint64(self.queue.turn + _AHEAD)])
+        self.stepping.restart(agent.id, self.step)
+        if self.is_sequential:
+            if group.learns:
+                self._collect(row)
+                self._teach(row, group, False)
+            group.model._sim_perceive(state, self.stepping)
+            if is_removed(state):
+                return Fate.GOES_ON.value
+            self._ask(row, group, 0)
+            self._commit(row)
+        action = self.crowd.actions[np.uint64(row)]
+        return group.model._sim_live(state, action, agent.effort, self.stepping)
 
     @unchecked
-    def _collect(self, row: int, group: Group) -> None:
+    def _collect(self, row: int) -> None:
         """Move what a learner has been paid to its credit, and to its total for this tick."""
         income = take_income(self._state(row))
         self.credits[np.uint64(row)] += income
@@ -409,11 +407,8 @@ class MeetingLoop(Loop):
                 if crowd.agents[parent].group == agent.group:
                     parent_slot = crowd.agents[parent].slot
             self.births.restart(agent.id, self.step)
-            agent.slot, agent.age, agent.effort = (
-                group.allocate_slot(parent_slot, self.births),
-                0,
-                0,
-            )
+            agent.slot, agent.effort = group.allocate_slot(parent_slot, self.births), 0
+            agent.age = self.published - self.step  # 0, once it is published
             agent.reward = crowd.actions[row] = np.nan
             self.credits[row], self.earlier[row] = _NO_STEP, 0.0
             if parent_slot == NO_PARENT and not are_founders:
@@ -427,34 +422,49 @@ class MeetingLoop(Loop):
     @unchecked
     def _close(self) -> None:
         """Pay out the tick's rewards, let the dead leave, and record."""
-        crowd, deaths = self.crowd, 0
-        for row in range(crowd.count):
+        if self.any_learns:
+            self._teach_all()
+        incomes, dead, deaths, flags = self.incomes, self.dead, 0, 0
+        for row in range(self.crowd.count):
             state = self._state(row)
-            group, agent = self._group(group_of(state)), crowd.agents[np.uint64(row)]
-            if group.learns:
-                self._collect(row, group)
-                income, self.earlier[np.uint64(row)] = self.earlier[np.uint64(row)], 0.0
-            else:
-                income = take_income(state)
-            group.reward += income
+            word, income = raw_fields(state)[tag.TAG], take_income(state)
+            incomes[np.uint64(_SUMS * group_of(state) + (row & _SUMS - 1))] += income
             raw_reals(state)[tag.LAST_REWARD] = income
-            if row < self.last:
-                agent.reward, agent.age = income, agent.age + 1
-                action = raw_reals(state)[tag.LAST_ACTION]
-                whole = float(raw_fields(state)[tag.LAST_ACTION])
-                crowd.actions[np.uint64(row)] = action if group.model.real_actions else whole
-            if group.learns and (is_removed(state) or not self.is_sequential):
-                self._teach(row, group, is_removed(state))
-            if raw_fields(state)[tag.TAG] & (tag.WRITTEN | tag.REMOVED) == tag.WRITTEN:
-                self._check(row)
-                raw_fields(state)[tag.TAG] &= ~tag.WRITTEN
-            self.dead[np.uint64(deaths)] = row
-            deaths += is_removed(state)
+            dead[np.uint64(deaths)] = row
+            deaths += word & tag.REMOVED
+            flags |= word & ~(word * tag.WRITTEN)  # WRITTEN counts only if REMOVED is not set.
+        for place in range(len(incomes)):
+            self._group(place // _SUMS).reward += incomes[place]
+            incomes[place] = 0.0
+        if flags & tag.WRITTEN:
+            self._check_written()
         self._remove_dead(deaths)
         if self.step > 0:
             self._reflect()
-        self.recorder.take(crowd, self.groups)
+        self.recorder.take(self.crowd, self.groups)
         self.phase, self.is_mid_tick = Phase.BETWEEN.value, False
+
+    @unchecked
+    def _teach_all(self) -> None:
+        for row in range(self.crowd.count):
+            state, group = self._state(row), self._group(group_of(self._state(row)))
+            if group.learns:
+                self._collect(row)
+                raw_reals(state)[tag.INCOME] = self.earlier[np.uint64(row)]
+                self.earlier[np.uint64(row)] = 0.0
+                if is_removed(state) or not self.is_sequential:
+                    self._teach(row, group, is_removed(state))
+
+    @unchecked
+    def _check_written(self) -> None:
+        """The agents that have been changed since their own step, and the new ones."""
+        rows, count = self.order, 0
+        for row in range(self.crowd.count):
+            rows[np.uint64(count)] = row
+            count += raw_fields(self._state(row))[tag.TAG] & tag.BYTE == tag.WRITTEN
+        for place in range(count):
+            self._check(rows[place])
+            raw_fields(self._state(rows[place]))[tag.TAG] &= ~tag.WRITTEN
 
     @unchecked
     def _remove_dead(self, deaths: int) -> None:
@@ -463,10 +473,25 @@ class MeetingLoop(Loop):
         for death in range(deaths - 1, -1, -1):
             row, last = np.uint64(self.dead[death]), np.uint64(crowd.count - 1)
             self._group(crowd.agents[row].group).free_slot(crowd.agents[row].slot)
+            crowd.agents[row], self.credits[row] = crowd.agents[last], self.credits[last]
             crowd.count -= 1
-            if row != last:
-                crowd.agents[row], crowd.actions[row] = crowd.agents[last], crowd.actions[last]
-                self.credits[row] = self.credits[last]
-                self.population.renumber(crowd.count, self.dead[death])
-        self.counts.rows = self.counts.old_rows = crowd.count
-        self.population.thaw()
+        self.population.fill_rows(address_of(state_at(self.dead, 0)), deaths)
+
+    @outlined
+    @unchecked
+    def _publish(self) -> None:
+        """Bring the crowd's records up to date with the states."""
+        for row in range(self.crowd.count if self.published < self.step else 0):
+            agent = self.crowd.agents[np.uint64(row)]
+            agent.age += self.step - self.published
+            agent.reward = raw_reals(self._state(row))[tag.LAST_REWARD] if agent.age else np.nan
+            self._publish_action(row)
+        self.published = self.step
+
+    @unchecked
+    def _publish_action(self, row: int) -> None:
+        action = raw_reals(self._state(row))[tag.LAST_ACTION]
+        if not self._model_of(row).real_actions:
+            whole = raw_fields(self._state(row))[tag.LAST_ACTION]
+            action = whole if whole != NOBODY else np.nan
+        self.crowd.actions[np.uint64(row)] = action

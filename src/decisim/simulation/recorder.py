@@ -19,7 +19,7 @@ from decisim.native import (
 from decisim.simulation.group import Group
 
 PAGE = 1024  # ticks held before Python collects them
-_ABSENT = _NEVER = HIDDEN = -1
+_NEVER = HIDDEN = -1
 
 
 def measures_of(model: Model) -> dict[str, Scheduled]:
@@ -37,7 +37,7 @@ class Recorder(Compiled):
         self.fields = records((len(groups), len(tracked)), word=int, whole=bool)
         for index, space in enumerate(group.model.space for group in groups):
             self.fields[index] = [
-                (space.word_of(name) if name in space.fields else _ABSENT, name in space.integers)
+                (space.word_of(name) if name in space.fields else 0, name in space.integers)
                 for name in tracked
             ]
         measures = measures_of(model).values()
@@ -92,10 +92,10 @@ class Recorder(Compiled):
             group, totals = groups[index], self.totals[line, index]
             totals.population, totals.reward = group.count, group.reward
             group.reward = 0.0
-            for field in range(self.fields.shape[1]):
-                self.field_sums[line, index, field] = self._field_sum(crowd, index, field)
             for trait in range(len(group.limits)):
                 self.trait_sums[line, index, trait] = _trait_sum(crowd, group, index, trait)
+        for field in range(self.fields.shape[1]):
+            self._sum_field(crowd, line, field)
         for index in range(len(self.indicators)):
             address, whole = self.indicators[index].address, self.indicators[index].whole
             self.readings[line, index] = word_at(address)[0] if whole else real_at(address)[0]
@@ -109,16 +109,23 @@ class Recorder(Compiled):
             self._count_visits(crowd)
 
     @unchecked
-    def _field_sum(self, crowd: Crowd, group: int, field: int) -> float:
-        word, whole, total = self.fields[group, field].word, self.fields[group, field].whole, 0.0
-        if word == _ABSENT:
-            return np.nan
-        alone = self.totals.shape[1] == 1
-        for row in range(crowd.count):
-            if alone or crowd.agents[row].group == group:
-                value = crowd.states[row, word]
+    def _sum_field(self, crowd: Crowd, line: int, field: int) -> None:
+        """A group that lacks the field sums word 0, which nobody reads."""
+        sums = self.field_sums[line]
+        if len(sums) == 1:
+            word, whole, total = self.fields[0, field].word, self.fields[0, field].whole, 0.0
+            for row in range(crowd.count):
+                value = crowd.states[np.uint64(row), np.uint64(word)]
                 total += value if whole else as_float(value)
-        return total
+            sums[0, field] = total
+            return
+        for group in range(len(sums)):
+            sums[group, field] = 0.0
+        for row in range(crowd.count):
+            group = np.uint64(crowd.agents[np.uint64(row)].group)
+            place = self.fields[group, np.uint64(field)]
+            value = crowd.states[np.uint64(row), np.uint64(place.word)]
+            sums[group, np.uint64(field)] += value if place.whole else as_float(value)
 
     def _count_visits(self, crowd: Crowd) -> None:
         for row in range(crowd.count):

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +20,14 @@ from decisim.native import (
     changing,
     kind_example,
     kind_mask,
-    prefetch_at,
+    outlined,
     python_only,
     raw_fields,
     raw_reals,
     tag,
     unchecked,
     virtual,
+    word_at,
 )
 
 MAX_AGENTS = 20_000_000
@@ -38,9 +39,7 @@ class Population(SharedState, interface=True):
 
     generic = _sealed = _compiles_lazily = True
     _state_keys = {"roster": "roster", "spaces": "spaces"}
-    _changing_hooks: ClassVar[tuple[str, ...]] = (
-        *("enrol", "place", "give_birth", "bury", "renumber", "freeze", "thaw", "prefetch"),
-    )
+    _changing_hooks = ("enrol", "place", "fill_rows", "freeze", "thaw")
 
     def __init__(
         self,
@@ -165,20 +164,21 @@ class Population(SharedState, interface=True):
         self.spaces._place(self.roster.at(row), chance)
 
     @virtual
-    def give_birth(self, row: int) -> int:
-        return self._child_of(self.roster.at(row), kind_of(self.roster.at(row)))
-
-    @virtual
-    def bury(self, row: int) -> None:
-        self.remove(self.roster.at(row))
-
-    @virtual
-    def renumber(self, old: int, new: int) -> None:
-        source, target = self.roster.at(old), self.roster.at(new)
-        for word in range(self.roster.rows.words):
-            raw_fields(target)[word] = raw_fields(source)[word]
-        raw_fields(target)[tag.TAG] += new - old << tag.ROW_SHIFT
-        self.spaces._renumber(old, new)
+    @unchecked
+    def fill_rows(self, dead: int, count: int) -> None:
+        """Fill the `count` ascending rows at the address `dead`, each with the last one left."""
+        counts = self.roster.counts
+        for death in range(count - 1, -1, -1):
+            row, last = word_at(dead)[death], counts.rows - 1
+            counts.rows = last
+            if row != last:
+                source, target = self.roster.at(last), self.roster.at(row)
+                for word in range(self.roster.rows.words):
+                    raw_fields(target)[word] = raw_fields(source)[word]
+                raw_fields(target)[tag.TAG] += row - last << tag.ROW_SHIFT
+                self.spaces._renumber(last, row)
+        counts.old_rows = counts.rows
+        self.roster.scratch.is_indexed = False
 
     @virtual
     def freeze(self) -> None:
@@ -187,15 +187,12 @@ class Population(SharedState, interface=True):
     @virtual
     def thaw(self) -> None:
         """The steps of a tick are over."""
-        self.roster.rows.frozen, self.roster.scratch.is_indexed = 0, False
+        self.roster.rows.frozen = 0
         self.spaces._update()
 
-    @virtual
-    def prefetch(self, soonest: int, sooner: int, later: int) -> None:
-        """Each of these rows' turns is further off than the last, and gets one more step."""
-        prefetch_at(self.roster.rows.address(later))
-        prefetch_at(self.roster.rows.address(later + 1) - 1)
-        self.spaces._prefetch(soonest, sooner)
+    @outlined
+    def prefetch(self, sooner: int, later: int) -> None:
+        self.spaces._prefetch(int(sooner), int(later))
 
 
 def _blank(space: StateSpace) -> NDArray[np.int64]:

@@ -89,6 +89,10 @@ class Rows(Followed):
             target[row * self.words + tag.TAG] |= tag.FROZEN
         self.frozen = count
 
+    def prefetch_own(self, row: int) -> None:
+        prefetch_at(self.address(row))
+        prefetch_at(self.address(row + 1) - 1)
+
     def prefetch(self, row: int) -> None:
         prefetch_at(self.visible(row) + (self.words - 1) * WORD)
 

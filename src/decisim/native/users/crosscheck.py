@@ -33,7 +33,7 @@ _CALLS = 300
 # Processor time for each hook, and for those that make a step or a decision.
 _SECONDS, _MAIN_SECONDS = 0.008, 0.04
 _THOROUGH = 10  # times as much, for `check`
-_MAIN_HOOKS = ("live", "transition", "decide", "_sim_turn")
+_MAIN_HOOKS = ("live", "transition", "decide", "_sim_follow_rule", "_sim_carry_out", "_sim_live")
 _NATIVE = f"{PACKAGE}native"
 _LOCK = threading.RLock()
 

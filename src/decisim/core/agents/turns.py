@@ -1,0 +1,87 @@
+"""Turns, compiled against one model. Each function goes on while the agents are of one group."""
+
+from typing import Any
+
+import numpy as np
+
+from decisim.core.agents.header import group_of, is_removed, set_last_action
+from decisim.core.agents.queue import Queue
+from decisim.core.chance import Chance
+from decisim.core.outcome import Fate, StepResult
+from decisim.native import State, as_agent, raw_fields, raw_reals, read_only, tag, unchecked
+
+_AHEAD = 6  # turns between the stages of prefetching
+
+
+def live(model: Any, state: State, action: Any, effort: int, chance: Chance) -> int:
+    """A step, with its reward and the death or birth that follows. Returns a `Fate`."""
+    reward, fate = model.live(state, action, effort, chance)
+    raw_reals(state)[tag.INCOME] += reward
+    if fate == Fate.GOES_ON:
+        raw_fields(state)[tag.TAG] &= ~tag.WRITTEN  # Its ranges have been checked.
+    elif is_removed(state):
+        return Fate.GOES_ON.value
+    elif fate == Fate.FINISHED:
+        model.sim_agents.remove(state)
+    elif fate == Fate.FERTILE:
+        model.bear(state, model.sim_agents.create(state, None), chance)
+    return int(fate if fate == Fate.OUT_OF_RANGE else Fate.GOES_ON.value)
+
+
+@unchecked
+def follow_rule(model: Any, first: State, queue: Queue) -> StepResult:
+    """Sequential turns under the model's own rule. An illegal action comes back as the reward."""
+    group, stepping, deciding = group_of(first), queue.stepping, queue.deciding
+    while _is_due(model, group, first, queue):
+        state = _next(model, first, queue)
+        deciding.restart(raw_fields(state)[tag.ID], queue.tick)
+        model.perceive(state, stepping)
+        if not is_removed(state):
+            action = read_only(model).rule(read_only(state), deciding) + 0
+            if not read_only(model).allows(read_only(state), action):
+                return StepResult(float(action), Fate.ILLEGAL.value)
+            set_last_action(state, action, model.real_actions)
+            if live(model, state, action, 0, stepping) != Fate.GOES_ON:
+                return StepResult(0.0, Fate.OUT_OF_RANGE.value)
+    return StepResult(0.0, Fate.GOES_ON.value)
+
+
+@unchecked
+def carry_out(model: Any, first: State, queue: Queue) -> int:
+    """The steps of agents that have chosen already, with no effort to pay for. Returns a `Fate`."""
+    group = group_of(first)
+    while _is_due(model, group, first, queue):
+        action = queue.actions[np.uint64(queue.rows[np.uint64(queue.turn)])]
+        if live(model, _next(model, first, queue), action, 0, queue.stepping) != Fate.GOES_ON:
+            return Fate.OUT_OF_RANGE.value
+    return Fate.GOES_ON.value
+
+
+@unchecked
+def _is_due(model: Any, group: int, example: State, queue: Queue) -> bool:
+    """Whether the next living agent is of this group, and there is memory for its turn."""
+    while queue.turn < queue.end and not model.sim_agents.roster.counts.is_short:
+        state = _at(model, example, queue)
+        if not is_removed(state):
+            return group_of(state) == group
+        queue.turn += 1
+    return False
+
+
+@unchecked
+def _at(model: Any, example: State, queue: Queue) -> State:
+    row = int(queue.rows[np.uint64(queue.turn)])
+    return as_agent(model.sim_agents.roster.rows.address(row), example)
+
+
+@unchecked
+def _next(model: Any, example: State, queue: Queue) -> State:
+    state, rows, turn = _at(model, example, queue), queue.rows, queue.turn
+    if turn + 3 * _AHEAD < queue.length:
+        later = int(rows[np.uint64(turn + 3 * _AHEAD)])
+        model.sim_agents.roster.rows.prefetch_own(later)
+        if queue.is_large:
+            model.sim_agents.prefetch(rows[turn + _AHEAD], rows[turn + 2 * _AHEAD])
+    queue.turn, queue.steps = turn + 1, queue.steps + 1
+    queue.stepping.restart(raw_fields(state)[tag.ID], queue.tick)
+    return state
