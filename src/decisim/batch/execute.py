@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from decisim.core import needs
 from decisim.core.world import World
 from decisim.errors import RunError
 from decisim.native.compiler import compile_clock
-from decisim.simulation.recorder import measures_of
+from decisim.simulation.replicates import Replicates, is_repeatable
 from decisim.simulation.scoring import Scorekeeper
 from decisim.simulation.simulation import Simulation, Stopped
 from decisim.storage.tables import RUN_COLUMNS, Columns, beside_key
@@ -44,27 +45,56 @@ class Record:
         return simulation.step / max(1, self.job.steps) if simulation else float(bool(self.row))
 
 
-def execute(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> Record:
+class Starter:
+    """Starts one thread's runs. From the second of a cell on, each reuses the last one's memory."""
+
+    def __init__(self, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> None:
+        self._lanes, self._stop = lanes, stop
+        self._last: Job | None = None
+        self._replicates: Replicates | None = None
+
+    def start(self, job: Job) -> Simulation:
+        last, self._last, cell = self._last, job, (job.model, job.composition)
+        if not (last and last.model is job.model and last.composition is job.composition):
+            self._replicates = None
+        elif not (self._replicates or job.shifts or job.debug) and is_repeatable(*cell):
+            self._replicates = Replicates(*cell, job.steps, self._lanes, self._stop)
+        if self._replicates:
+            return self._replicates.start(job.seed)
+        options = {"lanes": self._lanes, "debug": job.debug, "stop": self._stop}
+        return Simulation(job.model, job.composition, seed=job.seed, **options)
+
+    def forget(self) -> None:
+        """A run has failed, perhaps in the middle of anything."""
+        self._replicates = None
+
+
+def execute(record: Record, starter: Starter) -> Record:
     """Fill in `record`. A failure is recorded in its row, under `error`, and not raised."""
     job, began = record.job, time.perf_counter() - compile_clock.seconds
     agent_steps = 0
     try:
-        simulation = record.simulation = Simulation(
-            job.model, job.composition, seed=job.seed, lanes=lanes, debug=job.debug, stop=stop
-        )
+        simulation = record.simulation = starter.start(job)
         measured = (_run_world if simulation.is_world else _run_solo)(record, simulation)
-        taken = {*job.labels(), *RUN_COLUMNS}
-        metrics = {usable(beside_key(name, taken)): value for name, value in measured.items()}
+        metrics = dict(
+            zip(_column_names(tuple(measured), tuple(job.labels())), measured.values(), strict=True)
+        )
         agent_steps = simulation.agent_steps
     except Stopped:
         raise
     except RunError as error:
         metrics = {"error": str(error)}
         record.tables.clear()
+        starter.forget()
     seconds = time.perf_counter() - compile_clock.seconds - began
     counts = {"seed": job.seed, "steps": job.steps, "agent_steps": agent_steps, "seconds": seconds}
     record.row, record.simulation = counts | metrics, None
     return record
+
+
+@lru_cache(maxsize=64)
+def _column_names(metrics: tuple[str, ...], labels: tuple[str, ...]) -> list[str]:
+    return [usable(beside_key(name, {*labels, *RUN_COLUMNS})) for name in metrics]
 
 
 def _every(interval: int | None, steps: int) -> Iterator[int]:
@@ -80,9 +110,9 @@ def _stops(
 ) -> Iterator[int]:
     """Run to the end, making shifts and snapshots. Pause every `interval` steps, and at `also`."""
     job, wanted = record.job, record.job.recording
-    schedules = [_every(each, job.steps) for each in (interval, wanted.agents, wanted.maps)]
+    schedules = [_every(n, job.steps) for n in (interval, wanted.agents, wanted.maps) if n]
     single = sorted({*job.shifts, also or job.steps, job.steps})
-    for step, _ in itertools.groupby(heapq.merge(*schedules, single)):
+    for step, _ in itertools.groupby(heapq.merge(*schedules, single) if schedules else single):
         simulation.advance(step - simulation.step)
         step, last = simulation.step, simulation.step if simulation.has_ended else job.steps
         pictured = step == last and job.run == 0 and simulation.is_world
@@ -113,7 +143,7 @@ def _map_columns(simulation: Simulation) -> Columns:
 
 
 def _own_measures(simulation: Simulation) -> dict[str, float]:
-    names = simulation.composition.names()
+    names = simulation.history.group_names
     return {
         name if len(names) == 1 else f"{name}.{group}": float(value)
         for group, each in zip(names, simulation._groups, strict=True)
@@ -133,28 +163,29 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
     series = history.series()
     metrics = model.metrics(series)
     metrics |= {name: value for name, value in measures.items() if name not in metrics}
-    for name, schedule in measures_of(model).items():
+    for name, schedule in simulation._measures.items():
         if schedule.role == "stop":
             metrics |= {"final_step": last, "stopped": float(simulation.has_ended)}
         elif not schedule.every:
             del series[name]
-    for part, groups in simulation.selections().items():
-        own, lacking = history.series(groups), history.lacking(groups) - {*model.indicators}
-        metrics |= {
-            f"{n}.{part}": value for n, value in model.metrics(own).items() if n not in lacking
-        }
-        lacking |= {*model.indicators}
+    for part, groups, lacking in simulation.selections:
+        own = history.series(groups)
+        for name, value in model.metrics(own).items():
+            if name not in lacking or name in model.indicators:
+                metrics[f"{name}.{part}"] = value
         series |= {f"{name}.{part}": own[name] for name in own if name not in lacking}
     metrics |= {name: values[-1] for name, values in series.items() if name.startswith("own_")}
-    steps = np.fromiter(_every(every, last), dtype=np.int64)
-    columns = {"step": steps} | {name: values[steps] for name, values in series.items()}
+    steps = np.arange(last + 1) if every == 1 else np.fromiter(_every(every, last), dtype=np.int64)
+    columns = {"step": steps} | (series if every == 1 else {n: v[steps] for n, v in series.items()})
     for name in measured.get(last, ()):
         columns[name] = np.array([measured.get(step, {}).get(name, np.nan) for step in steps])
     if every > 1:
         taken = job.labels()
         columns |= _intervals({beside_key(name, taken): series[name] for name in series}, steps)
     record.add("series", columns)
-    plain = {name: np.asarray(value).item() for name, value in metrics.items()}
+    plain = {
+        n: float(v) if isinstance(v, float) else np.asarray(v).item() for n, v in metrics.items()
+    }
     return plain | (measured.get(last) or _own_measures(simulation))
 
 

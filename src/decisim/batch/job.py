@@ -61,6 +61,11 @@ class Job:
             if wider := {name: value for name, value in ahead.items() if value != now.get(name)}:
                 object.__setattr__(self, "model", self.model.replace(wider))
 
+    def replicate(self, run: int, seed: int) -> "Job":
+        twin = object.__new__(Job)  # quicker than `replace`, which would check it all again
+        vars(twin).update(vars(self), run=run, seed=seed)
+        return twin
+
     def labels(self) -> dict[str, Any]:
         """The columns that identify this run in every table."""
         return {"mechanism": self.composition.label, **self.varied, "run": self.run}

@@ -115,7 +115,7 @@ class Plan:
     def _jobs(self) -> Iterator[Job]:
         for cell in self.cells:
             for run, seed in enumerate(self._seeds):
-                yield dataclasses.replace(cell, run=run, seed=seed)
+                yield cell.replicate(run, seed)
 
     def _manifest(self) -> Manifest:
         seeds = {"runs": self.runs, "seed": int(self.seed), "seeds": self._seeds[:_SEEDS_LISTED]}

@@ -1,22 +1,24 @@
 """Runs jobs on local cores. Kernels release the GIL, so threads are enough."""
 
-import itertools
 import os
 import queue
-from collections.abc import Callable, Generator, Iterable
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from decisim.batch.execute import Record, execute
+from decisim.batch.execute import Record, Starter, execute
 from decisim.errors import InputError, RunError
 from decisim.native import explained
 from decisim.simulation.simulation import Stopped
 
 MAX_JOBS = 1024
 POLL_SECONDS = 0.1
-_QUEUED_PER_WORKER = 4
+_QUEUED_PER_WORKER = 2
+_BATCH_SECONDS = 0.02
 
 # Called at least every `POLL_SECONDS`, with how much of the runs under way is done.
 Tick = Callable[[float], None]
@@ -42,14 +44,16 @@ def fail(record: Record, message: str) -> Record:
     return record
 
 
-def attempt(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> Record:
+def attempt(record: Record, starter: Starter | None = None) -> Record:
     """Execute a run. Whatever goes wrong in it, such as a lack of memory, spares the others."""
+    starter = starter or Starter()
     try:
         with explained():
-            return execute(record, lanes, stop)
+            return execute(record, starter)
     except Stopped:
         raise
     except RunError as error:
+        starter.forget()
         return fail(record, str(error))
 
 
@@ -60,33 +64,52 @@ def execute_here(records: Iterable[Record], tick: Tick) -> Generator[Record, Non
         tick(0.0)
 
 
+class _Batches(threading.local):
+    """Each call runs records for a moment, since handing over each tiny one would cost more."""
+
+    def __init__(self, waiting: Iterator[Record], lock: threading.Lock, *options: Any) -> None:
+        self._waiting, self._lock, self._starter = waiting, lock, Starter(*options)
+
+    def __call__(self, running: dict[int, Record]) -> list[Record]:
+        ended: list[Record] = []
+        deadline = time.perf_counter() + _BATCH_SECONDS
+        while not ended or time.perf_counter() < deadline:
+            with self._lock:
+                if (record := next(self._waiting, None)) is None:
+                    break
+            running[id(record)] = record
+            ended.append(attempt(record, self._starter))
+        return ended
+
+
 def execute_all(
     records: Iterable[Record], tick: Tick, workers: int, lanes: int = 1
 ) -> Generator[Record, None, None]:
-    """Yield each record as its run ends. Only a few are held at a time.
+    """Yield records as their runs end. Only a few are held at a time.
 
     The calling thread just waits, so Ctrl-C reaches it at once; the kernels then see `stop`.
     """
-    waiting, stop = iter(records), np.zeros(1, dtype=np.int64)
-    running: dict[Future[Record], Record] = {}
-    ended: queue.SimpleQueue[Future[Record]] = queue.SimpleQueue()
+    stop = np.zeros(1, dtype=np.int64)
+    batch = _Batches(iter(records), threading.Lock(), lanes, stop)
+    running: dict[int, Record] = {}
+    ended: queue.SimpleQueue[Future[list[Record]]] = queue.SimpleQueue()
     pool = ThreadPoolExecutor(workers, thread_name_prefix="decisim")
+    batches = workers * _QUEUED_PER_WORKER
     try:
-        while True:
-            for record in itertools.islice(waiting, workers * _QUEUED_PER_WORKER - len(running)):
-                future = pool.submit(attempt, record, lanes, stop)
-                running[future] = record
-                future.add_done_callback(ended.put)
-            if not running:
-                return
+        for _ in range(batches):
+            pool.submit(batch, running).add_done_callback(ended.put)
+        while batches:
             try:
-                future = ended.get(timeout=POLL_SECONDS)
+                done = ended.get(timeout=POLL_SECONDS).result()
             except queue.Empty:
-                pass
+                done = []
             else:
-                del running[future]
-                yield future.result()
-            tick(sum(record.share_done() for record in running.values()))
+                if done:
+                    pool.submit(batch, running).add_done_callback(ended.put)
+                batches -= not done
+            for record in done:
+                yield running.pop(id(record))
+            tick(sum(record.share_done() for record in list(running.values())))
     finally:
         stop[0] = 1
         pool.shutdown(wait=False, cancel_futures=True)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from decisim.core.alias import alias_columns, fill_aliases
+from decisim.core.seeding import seed_key
 from decisim.errors import InputError
 from decisim.native import (
     Compiled,
@@ -46,9 +47,11 @@ def nth_place(counter: np.uint64, placed: int) -> int:
     return scale_down(scramble(counter + np.uint64(placed) * _PER_DRAW), placed + 1)
 
 
-@lru_cache(maxsize=16_384)  # Every cell of a study asks for the same ones.
+@lru_cache(maxsize=64)  # Most are for parts that have no seed of their own.
 def _key(seed: int, purpose: int) -> np.uint64:
-    return np.uint64(np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)[0])
+    if not (0 <= seed < 2**63 and 0 <= purpose < 2**32):
+        return np.uint64(np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)[0])
+    return np.uint64(seed_key(int(seed), int(purpose)))
 
 
 class Odds(Compiled):
@@ -83,6 +86,7 @@ class Chance(Compiled):
 
     def __init__(self, seed: int = 0, purpose: int = 0) -> None:
         self.key = self.counter = _key(seed, purpose)
+        self._purpose = purpose
         self.listing = False
         self.probability = 1.0  # of the outcome being listed
         self.draws = self.known_draws = 0

@@ -14,6 +14,7 @@ class Crowd(Compiled):
         state_words: How many fields a state has.
     """
 
+    _unkept = ("states", "actions", "agents")
     _state_keys = {"count": "count", "states": "states", "actions": "actions", "agents": "agents"}
 
     def __init__(self, state_words: int = 1) -> None:

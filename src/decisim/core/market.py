@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from decisim.core.model import Model
 from decisim.core.needs import Need, member
 from decisim.core.presentation import Presentation
-from decisim.core.world import World, known_mean, last_fifth
+from decisim.core.world import World, known_mean, last_fifth, quick_mean
 from decisim.native import State, offered, python_only
 
 # As shares of the price: how far it may stand from the rational one, and how much it may move.
@@ -100,13 +100,13 @@ class Market(World):
     def metrics(self, series: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
         late = {name: last_fifth(values) for name, values in series.items()}
         found = {
-            "mean_price": late["price"].mean(),
-            "price_sd": late["price"].std(),
+            "mean_price": quick_mean(late["price"]),
+            "price_sd": _sd(late["price"]),
             "mean_profit": known_mean(late["reward"]),
         }
         found |= {f"mean_{field}": known_mean(late[f"mean_{field}"]) for field in self.tracked}
-        found |= {f"mean_{n}": late[n].mean() for n in self.indicators if n not in _COMPARED}
-        if self.defines("fertile") or np.ptp(series["population"]) > 0:
+        found |= {f"mean_{n}": quick_mean(late[n]) for n in self.indicators if n not in _COMPARED}
+        if self.defines("fertile") or len(set(series["population"].tolist())) > 1:
             found["final_population"] = series["population"][-1]
         if "rational_price" in late:
             found |= _against_rational(late["price"] - late.get("noise", 0), late["rational_price"])
@@ -128,15 +128,19 @@ def offers(name: str, what: str) -> Need:
 _COMPARED = ("price", "rational_price", "noise")
 
 
+def _sd(values: NDArray[np.float64]) -> float:
+    return math.sqrt(quick_mean((values - quick_mean(values)) ** 2))
+
+
 def _against_rational(
     price: NDArray[np.float64], rational: NDArray[np.float64]
 ) -> dict[str, float]:
     """A swing around the right mean is no equilibrium, so each price is judged, not their mean."""
-    gap, level = price - rational, np.abs(rational).mean()
+    gap, level = price - rational, quick_mean(np.abs(rational))
     near = np.abs(gap).max() <= LARGEST_GAP * level
-    still = len(gap) >= FEWEST_PRICES and gap.std() <= LARGEST_SWING * level
+    still = len(gap) >= FEWEST_PRICES and _sd(gap) <= LARGEST_SWING * level
     return {
-        "rational_price": rational.mean(),
-        "price_gap": np.sqrt(np.mean(gap**2)),
+        "rational_price": quick_mean(rational),
+        "price_gap": math.sqrt(quick_mean(gap**2)),
         "converged": float(near and still),
     }

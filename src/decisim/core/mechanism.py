@@ -62,6 +62,9 @@ class Mechanism(Settings, Compiled, interface=True):
     # Decisions are slow and leave no trace, so that several cores can share a tick's agents.
     splits: ClassVar[bool] = False
 
+    # Its `setup` works things out from the contents of the model's arrays.
+    _solves: ClassVar[bool] = False
+
     # Spares the check of each choice. A subclass does not inherit it.
     always_legal: ClassVar[bool] = False
 

@@ -441,11 +441,17 @@ class Model(Settings, SharedState, interface=True):
         Args:
             seed: The seed of the run, for `self.rng`.
         """
-        model = self._thawed(_seed=seed)
         with building(self):
-            with explained():
-                model.setup()
+            model = self._set_up(seed)
             model._declare()
+        return model
+
+    @python_only
+    def _set_up(self, seed: int) -> Self:
+        """A copy on which the author's code has run, and none of ours."""
+        model = self._thawed(_seed=seed)
+        with explained():
+            model.setup()
         return model
 
     @python_only

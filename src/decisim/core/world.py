@@ -33,7 +33,7 @@ class World(Model):
     `pay`. Its agents can meet if it has a space, kinds, events or a `Turns`.
     """
 
-    agents: int = setting(10, "Agents at the start", ge=1, le=MAX_AGENTS)
+    agents: int = setting(10, "Agents at the start", ge=0, le=MAX_AGENTS)
     horizon: ClassVar[None] = None  # type: ignore[misc]
     episode_length: ClassVar[int] = 0  # type: ignore[misc]
 
@@ -165,18 +165,27 @@ class World(Model):
         """Whether a subclass has given one of a world's parameters a default of its own."""
         return self._defaults[parameter] is not World._defaults[parameter]
 
+    def _set_up(self, seed: int) -> Self:
+        world = super()._set_up(seed)
+        own = vars(world)
+        found = class_constants(type(self)) | own
+        listed = {n: _kinds_in(v) for n, v in found.items() if isinstance(v, list | tuple | Kind)}
+        if kinds := [kind for each in listed.values() for kind in each]:
+            meeting.check_kinds(world, kinds)
+            own.update({name: tuple(k.name for k in each) for name, each in listed.items() if each})
+            world._sim_kinds = {kind.name: kind._set_up_in(world) for kind in kinds}
+        return world
+
     def _declare(self) -> None:
         found = class_constants(type(self)) | vars(self)
-        listed = {name: kinds for name, value in found.items() if (kinds := _kinds_in(value))}
         spaces = {id(part): part for part in found.values() if isinstance(part, Space)}
         turns = self._declared_turns()
         has_events = any(each.role == "event" for each in self._sim_schedules.values())
-        if listed or spaces or turns or has_events:
+        if self._sim_kinds or spaces or turns or has_events:
             if not turns and isinstance(text := getattr(self, "turns", None), str):
                 raise InputError(f"{self.name}: write `turns = ds.Turns('{text}')`.")
             self._sim_turns = turns or Turns()
-            vars(self).update({name: tuple(k.name for k in each) for name, each in listed.items()})
-            self._declare_meeting([k for each in listed.values() for k in each], [*spaces.values()])
+            self._declare_meeting([*spaces.values()])
         else:
             super()._declare()
             if self._sim_schedules:  # Measures may list the agents.
@@ -184,6 +193,8 @@ class World(Model):
                     {type(self): self.space}, self.space, (), Turns(), self.agents
                 )
         check_records(self)
+        if self.agents == 0 and not self._sim_turns:
+            raise InputError(f"{self.name}: agents=0 is not allowed: none could ever join.")
 
     @python_only
     def _declared_turns(self) -> Turns | None:
@@ -195,13 +206,12 @@ class World(Model):
         return declared[-1] if declared else None
 
     @python_only
-    def _declare_meeting(self, listed: Sequence["Kind"], spaces: Sequence[Space]) -> None:
+    def _declare_meeting(self, spaces: Sequence[Space]) -> None:
         assert self._sim_turns
         self._compiles_lazily, clock = True, Clock()
-        if listed:
-            meeting.check_kinds(self, listed)
-            self._sim_kinds = {kind.name: kind._set_up_in(self) for kind in listed}
-            members = self._sim_kinds.values()
+        if members := self._sim_kinds.values():
+            for kind in members:
+                kind._check_declaration()
             self.state, self.actions, self.agents = {}, 1, sum(kind.agents for kind in members)
             tracked = (name for each in (self, *members) for name in each.tracked)
             vars(self)["tracked"] = tuple(dict.fromkeys(tracked))
@@ -216,7 +226,7 @@ class World(Model):
         self.sim_agents = meeting.population_of(
             by_class, common, spaces, self._sim_turns, self.agents
         )
-        self._declare_with(common if listed else own[0], clock)
+        self._declare_with(common if members else own[0], clock)
         for kind, space in zip(self._sim_kinds.values(), own, strict=False):
             kind._declare_with(space, clock)
 
@@ -254,13 +264,13 @@ class World(Model):
         population = series["population"]
         found = {
             "final_population": population[-1],
-            "carrying_capacity": last_fifth(population).mean(),
+            "carrying_capacity": quick_mean(last_fifth(population)),
         }
         found["mean_reward"] = known_mean(last_fifth(series["reward"]))
         for field in self.tracked:
             found[f"mean_{field}"] = series[f"mean_{field}"][-1]
         for name in self.indicators:
-            found[f"mean_{name}"] = last_fifth(series[name]).mean()
+            found[f"mean_{name}"] = quick_mean(last_fifth(series[name]))
         return found
 
 
@@ -302,7 +312,7 @@ class Kind(World):
         """Randomness for `setup`: the world's own."""
         return self.world.rng
 
-    def prepare(self, seed: int = 0) -> Self:
+    def _set_up(self, seed: int) -> Self:
         raise InputError(f"{type(self).__name__} is a kind. Run the world that lists it.")
 
     def layers(self) -> dict[str, Layer]:
@@ -310,18 +320,21 @@ class Kind(World):
 
     @python_only
     def _set_up_in(self, world: World) -> Self:
-        kind = self._thawed(_seed=world._seed, _sim_turns=world._sim_turns, world=world)
+        kind = self._thawed(_seed=world._seed, world=world)
         self.world: World
         if not (self._declares("discount") or "discount" in self.given()):
             kind.discount = world.discount
             kind.plan_discount = vars(world).get("plan_discount", world.discount)
         with explained():
             kind.setup()
-        check_declaration(kind)
-        lent, own = ({id(part): part for _, part in contents(each)} for each in (world, kind))
-        if any(isinstance(own[key], Layer | Space) for key in own.keys() - lent.keys()):
-            raise InputError(f"{kind.name}: make layers and spaces in the world's `setup`.")
         return kind
+
+    @python_only
+    def _check_declaration(self) -> None:
+        check_declaration(self)
+        lent, own = ({id(part): part for _, part in contents(each)} for each in (self.world, self))
+        if any(isinstance(own[key], Layer | Space) for key in own.keys() - lent.keys()):
+            raise InputError(f"{self.name}: make layers and spaces in the world's `setup`.")
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -348,5 +361,12 @@ def last_fifth(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def known_mean(values: NDArray[np.float64]) -> float:
     """The mean of the values that are not NaN, or NaN if there is none."""
+    if (mean := quick_mean(values)) == mean:
+        return mean
     known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
+    return quick_mean(known) if len(known) else np.nan
+
+
+def quick_mean(values: NDArray[np.float64]) -> float:
+    """The same number as `values.mean()`, in a quarter of the time for a few values."""
+    return float(np.add.reduce(values)) / len(values)

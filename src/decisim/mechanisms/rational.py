@@ -20,6 +20,7 @@ class Rational(Mechanism):
     """Knows the model, and follows its exact optimal policy."""
 
     name = "rational"
+    _solves = True
     generic = True
     _state_keys = {"steps_in_episode": "steps_taken"}
 

@@ -31,6 +31,7 @@ from decisim.native.table import Binding, fill_table
 # Keeps structs that different threads write on different cache lines.
 _PADDING = 128
 _INTERNAL = {"_memory", "_address", "_numba_type_", "_held", "_served", "_callbacks", "_methods"}
+_INTERNAL.add("_change_log")
 
 
 class Compiled:
@@ -57,6 +58,8 @@ class Compiled:
     _grows: ClassVar[bool] = False
     # Attributes that Python need not undo or compare in a cross-check, since nothing lasts in them.
     _transient: ClassVar[tuple[str, ...]] = ()
+    # Arrays that a new run writes before it reads them, so that an `Image` leaves them out.
+    _unkept: ClassVar[tuple[str, ...]] = ()
     # What a run changes in it: the attribute behind each name in snapshots and saved files.
     _state_keys: ClassVar[dict[str, str]] = {}
     # True if the virtual methods use only interfaces, so that one compilation serves all models.
@@ -153,6 +156,7 @@ class Compiled:
     def _refer(self, name: str, value: Any) -> None:
         memory, attributes = vars(self)["_memory"], vars(self)
         given = attributes[name]
+        attributes.get("_change_log", []).append(self)
         if isinstance(value, np.ndarray):
             array = self._held[name] = value if value.flags.c_contiguous else value.copy()
             setattr(memory, name, (array.ctypes.data, *array.shape))
@@ -302,6 +306,7 @@ class Compiled:
                 if name in own["_numba_type_"].fields:
                     self._store(name, value)
                 else:
+                    own.get("_change_log", []).append(self)
                     object.__setattr__(self, name, value)
 
 

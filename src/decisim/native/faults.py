@@ -1,13 +1,12 @@
 """Errors that point into the user's file, from the compiler and from running machine code."""
 
-import contextlib
 import ctypes
 import linecache
 import re
 import threading
 import traceback
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import llvmlite.binding
@@ -62,29 +61,44 @@ def at_line(file: str, line: int, message: str) -> str:
     return f"{file}:{line}: {message}" + (f"\n    {source}" if source else "")
 
 
-@contextlib.contextmanager
-def explained(culprit: Callable[[str], types.CodeType] | None = None) -> Iterator[None]:
+class explained:
     """Turn any failure inside into a `RunError` that quotes the user's line.
 
     If the failure was noticed outside the user's code, `culprit` finds its function by the message.
+    `better` may give an error to raise instead.
     """
-    pending.place = pending.error = None
-    try:
-        yield
-    except (Exception, SystemExit) as raised:  # A model that exits has failed.
+
+    def __init__(
+        self,
+        culprit: Callable[[str], types.CodeType] | None = None,
+        better: Callable[[], RunError | None] | None = None,
+    ) -> None:
+        self._culprit, self._better = culprit, better
+
+    def __enter__(self) -> None:
+        pending.place = pending.error = None
+
+    def __exit__(self, _cls: object, raised: BaseException | None, _traceback: object) -> None:
+        if not isinstance(raised, Exception | SystemExit):  # A model that exits has failed.
+            return
         error = pending.error or raised
         is_explained = isinstance(error, DecisimError) and pending.place is None
-        is_explained |= isinstance(error, CompileError)
-        if is_explained or isinstance(error, KeyboardInterrupt):
-            raise error from None
+        is_explained |= isinstance(error, CompileError | KeyboardInterrupt)
+        found = error if is_explained else self._at_its_line(error)
+        if isinstance(found, RunError) and self._better:
+            found = self._better() or found
+        raise found from None if is_explained else error
+
+    def _at_its_line(self, error: BaseException) -> RunError:
         frames = traceback.extract_tb(error.__traceback__)
         places = [(f.filename, f.lineno or 0) for f in frames if not is_library(f.filename)]
         place = pending.place or (places[-1] if places else None)
-        if place is None and culprit:
-            place = culprit(str(error)).co_filename, culprit(str(error)).co_firstlineno
+        if place is None and self._culprit:
+            code = self._culprit(str(error))
+            place = code.co_filename, code.co_firstlineno
         is_write = isinstance(error, ValueError) and "read-only" in str(error)  # NumPy's
         message = f"{READ_ONLY}." if is_write else f"{type(error).__name__}: {error}"
-        raise RunError(at_line(*place, message) if place else message) from error
+        return RunError(at_line(*place, message) if place else message)
 
 
 _CAUSES = re.compile(

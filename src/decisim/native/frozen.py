@@ -38,7 +38,7 @@ class Frozen:
         self.is_unseeded = False  # whether it reaches a random generator other than `chance`
         self._seen = seen
         code, scope = function.__code__, function.__globals__
-        self._names = _names_in(code)
+        self._names = names_in(code)
         self._facts: list[object] = [function.__qualname__, sorted(self.marks), code.co_varnames]
         if not self.ours:  # Errors quote the file and line.
             self._facts += [code.co_filename, code.co_firstlineno, code.co_linetable]
@@ -130,7 +130,7 @@ class _Unusable:
 
 
 @lru_cache(maxsize=4096)
-def _names_in(code: types.CodeType) -> list[str]:
+def names_in(code: types.CodeType) -> list[str]:
     return sorted({name for each in nested_code(code) for name in each.co_names})
 
 

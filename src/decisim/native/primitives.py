@@ -150,6 +150,17 @@ def prefetch(rows: NDArray[Any], row: int) -> None:
     """As `prefetch_at`, for a row of an array."""
 
 
+def _emit_move_bytes(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    target, source = (builder.inttoptr(each, cgutils.voidptr_t) for each in values[:2])
+    cgutils.raw_memcpy(builder, target, source, values[2], 1)
+    return context.get_dummy_value()
+
+
+@primitive(kinds.none, _emit_move_bytes)
+def move_bytes(target: int, source: int, length: int) -> None:
+    ctypes.memmove(target, source, length)
+
+
 def _emit_as_float(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
     return builder.bitcast(values[0], llvm.DoubleType())
 

@@ -29,6 +29,7 @@ _QUANTILES = 1024
 class Group(Compiled):
     """Each lane, that is each thread, has a mechanism of its own if the mechanism `splits`."""
 
+    _unkept = ("free_slots",)
     _state_keys = {
         "count": "count",
         "reward": "reward",

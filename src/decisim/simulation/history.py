@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.model import Model
+from decisim.native import kernel, unchecked
 from decisim.simulation.group import Group
 from decisim.simulation.recorder import Recorder, measures_of
 
@@ -16,21 +17,28 @@ Series = dict[str, NDArray[np.float64]]
 class History:
     def __init__(self, model: Model, names: list[str], groups: list[Group]) -> None:
         self.group_names = names
-        self._tracked: tuple[str, ...] = getattr(model, "tracked", ())
+        tracked: tuple[str, ...] = getattr(model, "tracked", ())
         measures = measures_of(model)
         self._readings: list[str] = [*getattr(model, "indicators", ()), *measures]
-        self._unlisted = {name for name, each in measures.items() if each.role == "stop"}
-        self._has_field = {
-            name: [name in group.model.space.fields for group in groups] for name in self._tracked
-        }
-        self._traits = [list(group.spreads) for group in groups]
+        self._names = ["population", "reward", *(f"mean_{n}" for n in tracked), *self._readings]
+        self._unlisted = [name for name, each in measures.items() if each.role == "stop"]
+        self._has_field = np.array(
+            [[name in group.model.space.fields for name in tracked] for group in groups], dtype=bool
+        )
+        self._traits = [[f"own_{name}" for name in group.spreads] for group in groups]
+        self._masks: dict[Any, NDArray[np.bool_]] = {}
         self._pages: list[list[NDArray[Any]]] = []
 
-    def collect(self, recorder: Recorder) -> None:
-        if recorder.filled:
+    def clear(self) -> None:
+        self._pages = []
+
+    def collect(self, recorder: Recorder) -> bool:
+        """False if there was nothing new."""
+        if filled := recorder.filled:
             tables = recorder.totals, recorder.field_sums, recorder.trait_sums, recorder.readings
-            self._pages.append([table[: recorder.filled].copy() for table in tables])
+            self._pages.append([table[:filled].copy() for table in tables])
             recorder.filled = 0
+        return filled > 0
 
     def amend(self, readings: Mapping[str, float]) -> None:
         """Fill in measures of the last step."""
@@ -44,36 +52,48 @@ class History:
         """Values at steps 0 to now, of some groups or of all agents. Means over nobody are NaN."""
         if len(self._pages) > 1:
             self._pages = [[np.concatenate(pages) for pages in zip(*self._pages, strict=True)]]
-        totals, field_sums, trait_sums, readings = self._pages[0]
         every = range(len(self._traits))
-        chosen = [group] if isinstance(group, int) else list(every if group is None else group)
-        population = _total(totals["population"], chosen)
-        alive = _or_nan(population)
-        acted = np.concatenate([[np.nan], alive[:-1]])
-        found = {"population": population, "reward": _total(totals["reward"], chosen) / acted}
-        for index, name in enumerate(self._tracked):
-            having = [each for each in chosen if self._has_field[name][each]]
-            counted = alive if having == chosen else _or_nan(_total(totals["population"], having))
-            found[f"mean_{name}"] = _total(field_sums[:, :, index], having) / counted
-        for index, name in enumerate(self._readings):
-            if name not in self._unlisted:
-                found[name] = readings[:, index]
-        if len(chosen) == 1:
-            for index, name in enumerate(self._traits[chosen[0]]):
-                found[f"own_{name}"] = trait_sums[:, chosen[0], index] / alive
+        chosen = (group,) if isinstance(group, int) else tuple(every if group is None else group)
+        if chosen not in self._masks:
+            self._masks[chosen] = np.array([each in chosen for each in every])
+        names = self._names + self._traits[chosen[0]] if len(chosen) == 1 else self._names
+        totals, *others = self._pages[0]
+        table = np.empty((len(names), len(totals)))
+        _fill(table, self._masks[chosen], self._has_field, totals.view(float), *others)
+        found = dict(zip(names, table, strict=True))
+        for name in self._unlisted:
+            del found[name]
         return found
 
     def lacking(self, groups: Sequence[int]) -> set[str]:
         """The series that say nothing about these groups in particular."""
-        absent = (n for n, has in self._has_field.items() if not any(has[each] for each in groups))
-        return {*self._readings, *(f"mean_{name}" for name in absent)}
+        absent = np.flatnonzero(~self._has_field[list(groups)].any(axis=0))
+        return {*self._readings, *(self._names[2 + field] for field in absent)}
 
 
-def _total(by_group: NDArray[np.float64], groups: list[int]) -> NDArray[np.float64]:
-    return np.asarray(
-        by_group[:, groups[0]].copy() if len(groups) == 1 else by_group[:, groups].sum(1)
-    )
-
-
-def _or_nan(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.where(counts > 0, counts, np.nan)
+@kernel
+@unchecked
+def _fill(
+    table: Any, chosen: Any, has_field: Any, totals: Any, sums: Any, traits: Any, readings: Any
+) -> None:
+    """`totals` has each group's population, and then its reward."""
+    fields, acted = sums.shape[2], np.nan
+    first_trait = 2 + fields + readings.shape[1]
+    for step in range(table.shape[1]):
+        population, reward, last = 0.0, 0.0, 0
+        for group in range(len(chosen)):
+            if chosen[group]:
+                population, last = population + totals[step, 2 * group], group
+                reward += totals[step, 2 * group + 1]
+        table[0, step], table[1, step] = population, reward / acted
+        acted = population if population > 0 else np.nan
+        for field in range(fields):
+            total = count = 0.0
+            for group in range(len(chosen)):
+                if chosen[group] and has_field[group, field]:
+                    total, count = total + sums[step, group, field], count + totals[step, 2 * group]
+            table[2 + field, step] = total / count if count > 0 else np.nan
+        for reading in range(readings.shape[1]):
+            table[2 + fields + reading, step] = readings[step, reading]
+        for trait in range(len(table) - first_trait):
+            table[first_trait + trait, step] = traits[step, last, trait] / acted

@@ -35,6 +35,7 @@ class Loop(Compiled):
     """What `WorldLoop` and `EpisodeLoop` share. They say who acts, and what follows a step."""
 
     _fixed: ClassVar[tuple[str, ...]] = ("group_count", "episode_length")
+    _unkept: ClassVar[tuple[str, ...]] = ("order", "stop", "dead", "credits", "earlier")
     _state_keys = {
         "step": "step",
         "agent_steps": "agent_steps",
@@ -114,6 +115,11 @@ class Loop(Compiled):
         self.crowd.reserve(rows)
         self.share_agents()
         self.order = resized(self.order, len(self.crowd.agents))
+
+    @python_only
+    def streams(self) -> list[Chance]:
+        """All that depend on the run's seed."""
+        return [each for each in vars(self).values() if isinstance(each, Chance)] + self.deciding
 
     @python_only
     def share_agents(self) -> None:

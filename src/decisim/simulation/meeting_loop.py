@@ -162,6 +162,8 @@ class MeetingLoop(Loop):
         self.model._sim_events(self.events)
         self.population.thaw()
         self.phase, self.is_mid_tick = Phase.ARRIVALS.value, True
+        if self._take_arrivals():
+            self._close()
 
     @kernel
     def advance(self, until: int, transitions: int) -> None:

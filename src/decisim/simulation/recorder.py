@@ -30,6 +30,7 @@ def measures_of(model: Model) -> dict[str, Scheduled]:
 class Recorder(Compiled):
     """Its `readings` are the indicators, and then the measures, which are NaN when not due."""
 
+    _unkept = ("totals", "field_sums", "trait_sums", "readings")
     _state_keys = {"visits": "visits"}
 
     def __init__(self, model: Model, groups: list[Group], count_visits: bool) -> None:

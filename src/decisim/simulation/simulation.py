@@ -1,11 +1,11 @@
 """`Simulation`: one run that can be stepped, inspected and changed as it goes."""
 
-import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from types import CodeType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,12 @@ class Stopped(RunError):
     """The run was told to stop."""
 
 
+class Selection(NamedTuple):
+    name: str
+    groups: list[int]
+    lacking: set[str]  # the series that are not its own
+
+
 class Simulation:
     """One live run, at step 0. It can be copied with `copy.deepcopy`, and pickled.
 
@@ -79,14 +85,35 @@ class Simulation:
         self._options = lanes, explain, count_visits
         chosen = self.composition.applied_to(as_model(model, parameters))
         with building(chosen, *(group.mechanism for group in self.composition.groups)):
-            counts = self._assemble(chosen.build(run_seed(seed, 0), debug), stop)
-        with self._explained():
-            self._loop.found(np.array(counts, dtype=np.int64))
-        self.advance(0)
-        self._collect()
+            self._assemble(chosen.build(run_seed(seed, 0), debug), stop)
+        self._found()
 
-    def _assemble(self, model: Model, stop: NDArray[np.int64] | None = None) -> list[int]:
-        """Build all but the agents, and return how many founders each group has."""
+    @classmethod
+    def _unfounded(
+        cls,
+        model: Model,
+        composition: Composition,
+        lanes: int,
+        stop: NDArray[np.int64] | None,
+        steps: int,
+    ) -> Self:
+        """A run of a prepared model, with memory for its first `steps`, that awaits `_found`."""
+        made = object.__new__(cls)
+        made.composition, made._options = composition, (lanes, False, False)
+        made._assemble(model._compile(False), stop)
+        made._budget = made._loop.reserve(made._founders.tolist(), max(1, steps))
+        return made
+
+    def _found(self) -> None:
+        with self._explained():
+            self._loop.found(self._founders)
+        if self._loop.is_mid_tick:
+            self.advance(0)
+        elif self._in_python or not self._budget:
+            self._collect()
+
+    def _assemble(self, model: Model, stop: NDArray[np.int64] | None = None) -> None:
+        """Build all but the agents."""
         self.model, self.is_world = model, isinstance(model, World)
         self.stop = np.zeros(1, dtype=np.int64) if stop is None else stop
         lanes, explain, count_visits = self._options
@@ -107,12 +134,15 @@ class Simulation:
             )
             for index, (group, own, count) in enumerate(groups)
         ]
-        self._in_python = {n: each for n, each in measures_of(model).items() if each.in_python}
+        self._measures = measures_of(model)
+        self._in_python = {name: each for name, each in self._measures.items() if each.in_python}
+        self._may_end = any(each.role == "stop" for each in self._measures.values())
         recorder = Recorder(model, self._groups, count_visits)
         self._loop = loop(model, self._groups, recorder, model._seed, self.stop).pack(model.binding)
         self.history = History(model, self.composition.names(), self._groups)
         self._loop.reserve(counts, 1)
-        return counts
+        self._founders = np.array(counts, dtype=np.int64)
+        self._budget: tuple[int, int] | None = None  # ticks and transitions, reserved already
 
     def snapshots(self) -> dict[str, Snapshot]:
         """All that the run has changed. Random streams follow from the seed and the step."""
@@ -136,7 +166,7 @@ class Simulation:
             restore(mechanism, snapshots[f"mechanism{number}"])
         if tables := snapshots["history"].values:
             self.history._pages = [[tables[name] for name in HISTORY_TABLES]]
-            stops = (n for n, each in measures_of(self.model).items() if each.role == "stop")
+            stops = (n for n, each in self._measures.items() if each.role == "stop")
             self._loop.recorder.has_ended = any(
                 abs(self.history.last_reading(n)) > 0 for n in stops
             )
@@ -177,7 +207,7 @@ class Simulation:
     @property
     def has_ended(self) -> bool:
         """Whether one of the world's `stop_when` conditions has been met."""
-        return self._loop.recorder.has_ended
+        return self._may_end and self._loop.recorder.has_ended
 
     @property
     def crowd(self) -> Crowd:
@@ -195,47 +225,54 @@ class Simulation:
         Args:
             steps: How many.
         """
-        loop, until = self._loop, self.step + steps
-        with contextlib.ExitStack() as stack:
-            pool = stack.enter_context(ThreadPoolExecutor(loop.lanes)) if loop.lanes > 1 else None
-            while loop.is_mid_tick or (loop.step < until and not self.has_ended):
-                counts = [group.count for group in self._groups]
-                # With lanes, look often at whether a tick has become worth sharing.
-                ticks = min(until - loop.step, 1 + loop.step // 8 if pool else until)
-                for each in self._in_python.values():
-                    if each.every:
-                        ticks = min(
-                            ticks, -loop.step % each.every or each.every * (not loop.is_mid_tick)
-                        )
-                ticks, transitions = loop.reserve(counts, ticks)
-                with self._explained():
-                    if pool and self._last_effort() >= _EFFORT_WORTH_SHARING:
-                        self._tick_on(pool)
-                    else:
-                        loop.advance(loop.step + ticks, transitions)
-                if self.stop[0]:
-                    raise Stopped("The run was stopped.")
-                self._collect()
+        loop = self._loop
+        until = loop.step + steps
+        if loop.lanes > 1:
+            with ThreadPoolExecutor(loop.lanes) as pool:
+                self._advance_to(until, pool)
+        else:
+            self._advance_to(until, None)
+
+    def _advance_to(self, until: int, pool: ThreadPoolExecutor | None) -> None:
+        loop, step = self._loop, self._loop.step
+        while (step < until and not self.has_ended) or loop.is_mid_tick:
+            # With lanes, look often at whether a tick has become worth sharing.
+            ticks = min(until - step, 1 + step // 8 if pool else until)
+            for each in self._in_python.values():
+                if each.every:
+                    ticks = min(ticks, -step % each.every or each.every * (not loop.is_mid_tick))
+            budget, self._budget = self._budget, None
+            most, transitions = budget or loop.reserve([g.count for g in self._groups], ticks)
+            with self._explained():
+                if pool and self._last_effort() >= _EFFORT_WORTH_SHARING:
+                    self._tick_on(pool)
+                else:
+                    loop.advance(step + min(ticks, most), transitions)
+            if self.stop[0]:
+                raise Stopped("The run was stopped.")
+            step = loop.step
+            self._collect()
+        if self._budget:  # No step was asked for.
+            self._collect()
 
     def _collect(self) -> None:
         """Take what the loop has recorded, and add the measures that are plain Python."""
-        recorder, is_new = self._loop.recorder, self._loop.recorder.filled > 0
-        self.history.collect(recorder)
-        for name, each in self._in_python.items() if is_new and not self._loop.is_mid_tick else ():
-            if is_due(self.step, each.first, each.every):
+        recorder = self._loop.recorder
+        for name, each in self._in_python.items() if self.history.collect(recorder) else ():
+            if not self._loop.is_mid_tick and is_due(self.step, each.first, each.every):
                 self.history.amend({name: (value := self._measure(name))})
                 recorder.has_ended |= each.role == "stop" and value != 0
 
     def measures(self) -> dict[str, float]:
         """The present value of each of the world's measures."""
-        declared = measures_of(self.model).items()
+        declared = self._measures.items()
         return {name: self._measure(name) for name, each in declared if each.role == "measure"}
 
     def _measure(self, name: str) -> float:
         recorder = self._loop.recorder
         with self._explained():
             if name not in self._in_python:
-                return recorder.measure(list(measures_of(self.model)).index(name), self.population)
+                return recorder.measure(list(self._measures).index(name), self.population)
             recorder.show_agents(self.population)
             try:
                 with reading():
@@ -243,15 +280,17 @@ class Simulation:
             finally:
                 recorder.show_agents(HIDDEN)
 
-    def selections(self) -> dict[str, list[int]]:
-        """The groups in each part of the population that has metrics of its own, by its name."""
+    @cached_property
+    def selections(self) -> list[Selection]:
+        """The kinds and the groups that have metrics of their own."""
         specs, names = self.composition.groups, self.composition.names()
-        by_kind = {
+        parts = {
             kind: [index for index, spec in enumerate(specs) if spec.kind == kind]
             for kind in self._kinds()
         }
-        is_mixed = len(specs) > max(1, len(by_kind)) or len({spec.label for spec in specs}) > 1
-        return by_kind | ({name: [index] for index, name in enumerate(names)} if is_mixed else {})
+        if len(specs) > max(1, len(parts)) or len({spec.label for spec in specs}) > 1:
+            parts |= {name: [index] for index, name in enumerate(names)}
+        return [Selection(name, each, self.history.lacking(each)) for name, each in parts.items()]
 
     def _last_effort(self) -> int:
         return int(self._loop.crowd.agents["effort"][: self.population].sum())
@@ -268,13 +307,8 @@ class Simulation:
             lane.result()
         self._loop.close_tick()
 
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            with explained(self._hook_named_in):
-                yield
-        except RunError as error:
-            raise self._fault() or error from error.__cause__
+    def _explained(self) -> explained:
+        return explained(self._hook_named_in, self._fault)
 
     def _hook_named_in(self, message: str) -> CodeType:
         named = (hook for hook in ("observe", "appeal") if message.startswith(f"`{hook}`"))

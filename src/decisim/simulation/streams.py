@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from decisim.core.seeding import seed_key
 from decisim.errors import InputError
 
 
@@ -33,4 +34,4 @@ def run_seed(seed: int, run: int) -> int:
     if run == 0:
         return int(seed)
     # 53 bits survive JSON readers and R, which hold every number as a double.
-    return int(np.random.SeedSequence([seed, run]).generate_state(1, np.uint64)[0]) >> 11
+    return int(seed_key(int(seed), run)) >> 11

@@ -1,7 +1,6 @@
 """Makes runs in a child process, to find out which of them kills the process that makes it."""
 
 import contextlib
-import dataclasses
 import os
 import pickle
 import subprocess
@@ -15,7 +14,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from decisim.batch.execute import Record
+from decisim.batch.execute import Record, Starter
 from decisim.batch.job import Job
 from decisim.batch.threads import POLL_SECONDS, attempt
 from decisim.errors import RunError
@@ -27,9 +26,9 @@ Run = tuple[int, int, int]  # its cell, its number and its seed
 Outcome = tuple[dict[str, Any], dict[str, list[Columns]]]
 
 
-def outcome_of(cells: Sequence[Job], run: Run, stop: NDArray[np.int64] | None = None) -> Outcome:
+def outcome_of(cells: Sequence[Job], run: Run, starter: Starter | None = None) -> Outcome:
     cell, number, seed = run
-    record = attempt(Record(dataclasses.replace(cells[cell], run=number, seed=seed)), stop=stop)
+    record = attempt(Record(cells[cell].replicate(number, seed)), starter)
     return record.row, record.tables
 
 

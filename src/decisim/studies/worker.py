@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from distributed import Worker, WorkerPlugin, get_worker
 
+from decisim.batch.execute import Starter
 from decisim.batch.job import Job
 from decisim.studies.isolation import Outcome, Run, execute_isolated, outcome_of
 from decisim.studies.payload import Payload
@@ -33,7 +34,8 @@ class PayloadPlugin(WorkerPlugin):
     def execute(self, runs: Sequence[Run]) -> list[Outcome | str]:
         with self._lock:  # Unpacked by the first task, so that a failure reaches the user.
             self._cells = self._cells or self._payload.unpack(self._folder)
-        return [outcome_of(self._cells, run, self.stop) for run in runs]
+        starter = Starter(stop=self.stop)
+        return [outcome_of(self._cells, run, starter) for run in runs]
 
     def execute_isolated(self, runs: Sequence[Run]) -> list[Outcome | str]:
         with self._one_child:  # Each child may take all of the worker's memory.

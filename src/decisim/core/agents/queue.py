@@ -9,7 +9,7 @@ from decisim.native import Compiled
 class Queue(Compiled):
     """The loop hands it to a model, which takes many turns in one call."""
 
-    _transient = ("rows", "actions")
+    _transient = _unkept = ("rows", "actions")
 
     def __init__(self, deciding: Chance | None = None, stepping: Chance | None = None) -> None:
         self.rows = np.zeros(0, dtype=np.int32)

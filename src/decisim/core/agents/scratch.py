@@ -27,7 +27,7 @@ _FULL_LISTS = 8  # that may be in use at once. Pages that no list reaches take n
 class Scratch(SharedState):
     _transient = ("rows", "marks", "slots")
     _scratch = ("is_indexed", "top")
-    _fixed = ("end",)
+    _fixed, _unkept = ("end",), ("marks", "slots")
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows

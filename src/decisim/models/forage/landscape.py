@@ -67,6 +67,7 @@ class Landscape(World):
             self.terrain = read_map(self.map, self.map_max, band=self.map_band)
         else:
             self._refuse_unused("a map file", "map_band")
+            self._reads_seed = self.map_seed is None
             self.terrain = generate.generate_map(
                 self.size,
                 autocorrelation=self.autocorrelation,
