@@ -191,13 +191,12 @@ class Plan:
         places, schema, manifest = self._places(), self._schema, self._manifest()
         finished.sort(key=lambda run: places[run.key])
         details: dict[str, Any] = {
-            table: pl.concat(
-                [tables.detail_table(schema, each) for each in tables.stretches(pieces)],
-                how="diagonal_relaxed",
-            )
+            table: tables.Joined(schema, pieces)
             for table in tables.DETAILS
             if (pieces := tables.pieces_of(finished, table))
         }
+        if "series" in details:  # Its many small pieces take more memory than the table.
+            details["series"] = details["series"].table()
         runs = tables.tidied(tables.runs_table(schema, finished), schema)
         return Result(runs, **details, keys=manifest.keys, settings=manifest.settings)
 

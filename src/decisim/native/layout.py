@@ -1,6 +1,7 @@
 """Derives the struct type of a `Compiled` object from its class and its attributes."""
 
 import functools
+import operator
 import types
 import typing
 from collections.abc import Callable, Hashable
@@ -112,7 +113,7 @@ def _members(cls: type) -> dict[str, Any]:
 def _members_of(instance: Any) -> dict[str, Any]:
     """As `_members`, after the attributes of `instance` have replaced or joined them."""
     own, members = vars(instance), _members(type(instance))
-    if own.keys().isdisjoint(members) and not any(map(callable, own.values())):
+    if members.keys().isdisjoint(own) and not any(map(callable, own.values())):
         return members
     found = {name: member for name, member in members.items() if name not in own}
     for name, value in own.items():
@@ -202,13 +203,14 @@ def interface_type(interface: type) -> StructType:
     return made
 
 
+_code_of = operator.attrgetter("_code")
 _OUR_TYPES: dict[Hashable, StructType] = {}
 
 
 def concrete_type(instance: Any, fields: dict[str, Any]) -> StructType:
     cls, constants, sealed = type(instance), instance._constants(), instance._sealed
     members = _members_of(instance)
-    kinds_ = tuple(kind._code for kind in fields.values())
+    kinds_ = tuple(map(_code_of, fields.values()))
     key: Any = cls, tuple(fields), tuple(constants.items()), kinds_, sealed
     usual = is_ours(cls) and members is _members(cls)
     if usual and key in _OUR_TYPES:

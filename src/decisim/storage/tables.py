@@ -68,11 +68,31 @@ def detail_table(schema: pl.Schema, stretch: Sequence[Piece]) -> pl.DataFrame:
         beside_key(name, schema): np.concatenate([part[name] for part in parts])
         for name in parts[0]
     }
-    return pl.DataFrame(keys, schema, orient="row")[rows].hstack(pl.DataFrame(values))
+    labels = pl.DataFrame(keys, schema, orient="row")[rows]
+    return labels.hstack([pl.Series(name, column) for name, column in values.items()])
+
+
+class Joined:
+    """A table of what runs have recorded, which is put together when it is first used."""
+
+    def __init__(self, schema: pl.Schema, pieces: Sequence[Piece]) -> None:
+        self._schema, self._pieces = schema, pieces
+        self._table: pl.DataFrame | None = None
+
+    def table(self) -> pl.DataFrame:
+        if self._table is None:
+            parts = [detail_table(self._schema, each) for each in stretches(self._pieces)]
+            self._table, self._pieces = pl.concat(parts, how="diagonal_relaxed"), ()
+        return self._table
+
+    def lazy(self) -> pl.LazyFrame:
+        return self.table().lazy()
 
 
 def tidied(runs: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """Metrics in the order of the first run that has each, whatever order runs finished in."""
+    if "error" not in runs and not any(column.has_nulls() for column in runs.get_columns()):
+        return runs
     used = [column for column in runs.drop(*schema) if column.null_count() < len(runs)]
     used.sort(key=lambda column: (column.name == "error", column.is_not_null().arg_max()))
     return runs.select(*schema).hstack(used)
