@@ -17,7 +17,7 @@ from decisim.errors import DecisimError
 from decisim.exact.remembered import optimum_of
 from decisim.exact.tables import NotSolvable
 from decisim.mechanisms.rational import Rational
-from decisim.native.digest import nested_code
+from decisim.native.digest import Digests, nested_code
 from decisim.native.faults import at_line
 from decisim.native.origin import is_ours
 from decisim.native.users.crosscheck import thoroughly
@@ -86,6 +86,9 @@ def _check_model(model: Model) -> Iterator[Finding]:
     classes = list(dict.fromkeys(map(type, (prepared, *prepared._kind_models()))))
     for cls in classes:
         yield from _near_misses(cls, _MODEL_HOOKS, classes)
+    if Digests().of(prepared) != Digests().of(model.prepare()):
+        problem = "`setup` gives something else each time, so runs cannot be repeated."
+        yield Finding("problem", f"{problem} Draw from `self.rng`, as in `seed=self.rng`.")
     if prepared.defines("perceive") and not prepared.space.header:
         yield Finding("note", "`perceive` is called only where agents meet. Add a ds.Turns.")
     trials: dict[str, Callable[[], object]] = {
@@ -141,7 +144,11 @@ def _near_misses(
     cls: type[Model | Mechanism], hooks: tuple[str, ...], callers: Sequence[type] = ()
 ) -> Iterator[Finding]:
     """A misspelt hook is never called, and so fails in silence."""
-    own = {n: m for n, m in vars(cls).items() if inspect.isfunction(m) and not n.startswith("__")}
+    own = {
+        n: m
+        for n, m in vars(cls).items()
+        if inspect.isfunction(m) and not n.startswith(("__", "_all_"))
+    }
     members = (each for c in (cls, *callers) for base in c.__mro__ for each in vars(base).values())
     codes = (each.__code__ for each in members if inspect.isfunction(each) and not is_ours(each))
     used = {name for code in codes for inner in nested_code(code) for name in inner.co_names}

@@ -177,6 +177,22 @@ class Chance(Compiled):
             raise IndexError("chance.one_of needs at least one item")
         return items[self.integer(0, len(items) - 1)]
 
+    @takes_lists
+    def sample(self, items: Any, count: int) -> Any:
+        """A list of `count` of the items, each at most once, in a random order.
+
+        Args:
+            items: A list of agents, or any list, tuple or array.
+            count: How many. With `len(items)`, this shuffles them.
+        """
+        if not 0 <= count <= len(items):
+            raise ValueError("chance.sample needs a count from 0 to the number of items")
+        pool = [item for item in items]  # noqa: C416  (Numba's `list` takes no agents)
+        for place in range(count):
+            other = self.integer(place, len(pool) - 1)
+            pool[place], pool[other] = pool[other], pool[place]
+        return pool[:count]
+
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         """A real number from `low` up to `high`. A model that uses it cannot be solved exactly.
 

@@ -52,6 +52,10 @@ def check_records(world: Any) -> None:
     for name in world.tracked:
         if name not in fields:
             raise unknown("state field in `tracked`,", name, sorted(fields))
+    recorded = {"step", "population", "reward", *world.indicators}
+    recorded |= {f"mean_{name}" for name in world.tracked}
+    for name in recorded & world._sim_schedules.keys():
+        raise InputError(f"{world.name} already records `{name}`. Give the method another name.")
     for name in world.indicators:
         if not isinstance(vars(world).get(name), int | float):
             raise InputError(f"{world.name}: `setup` must give the indicator '{name}' a number.")

@@ -103,7 +103,9 @@ def check_fields(fields: Mapping[str, Integer | Real], may_be_empty: bool = Fals
         if not name.isidentifier() or keyword.iskeyword(name) or name[0] == "_":
             raise InputError(f"The state field '{name}' needs a plain Python name.")
         if not isinstance(field, Integer | Real):
-            raise InputError(f"The state field '{name}' must be ds.Integer(…) or ds.Real().")
+            raise InputError(
+                f"The state field '{name}' must be ds.Integer(…), ds.Real() or ds.Id()."
+            )
 
 
 class StateSpace:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from decisim.core.clock import Clock
+from decisim.core.series import NumberSeries, SeriesValues
 from decisim.core.shared import SharedState
 from decisim.errors import InputError
 from decisim.native import Compiled, Shared, faults
@@ -48,6 +49,8 @@ class Sealer:
     def _copy(self, name: str, value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return self._array(name, value)
+        if isinstance(value, SeriesValues) and value.values.ndim == 1 and not value.scale.ndim:
+            value = NumberSeries(value)
         if isinstance(value, Clock):
             return value
         if isinstance(value, SharedState):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from decisim.errors import InputError
+from decisim.native import Compiled
 
 MAX_VALUES = 250_000_000
 _MAX_EVERY = 10**9
@@ -69,3 +70,33 @@ class SeriesValues:
 
     def _digest_parts(self) -> Any:
         return self.values, self.scale, self.every, self.repeat
+
+    def at(self, tick: int) -> Any:
+        """The value for a tick. Before tick 1 it is the first, and past the end the last.
+
+        Args:
+            tick: The tick, such as `self.tick`.
+        """
+        return self.values[_period(tick, self.every, self.repeat, len(self))] * self.scale
+
+
+def _period(tick: int, every: int, repeat: bool, periods: int) -> int:
+    period = max(tick - 1, 0) // every
+    return period % periods if repeat else min(period, periods - 1)
+
+
+class NumberSeries(Compiled):
+    """What a series of numbers on a model becomes, so that compiled code can read it."""
+
+    _fixed = ("every", "repeat")
+
+    def __init__(self, series: SeriesValues) -> None:
+        self.values, self.every, self.repeat = (
+            series.values * series.scale,
+            series.every,
+            series.repeat,
+        )
+        self._endings = () if series.repeat else ((len(series) * series.every, series.name),)
+
+    def at(self, tick: int) -> float:
+        return float(self.values[_period(tick, self.every, self.repeat, len(self.values))])

@@ -15,10 +15,10 @@ def mean(values: Any) -> float:
     Args:
         values: A list or an array of numbers.
     """
-    total = 0.0
+    total, count = 0.0, 0
     for value in values:
-        total += value
-    return float(total / len(values)) if len(values) else math.nan
+        total, count = total + value, count + 1
+    return float(total / count) if count else math.nan
 
 
 @takes_lists

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from decisim.core.chance import Chance
 from decisim.errors import InputError, unknown
-from decisim.native import takes_lists
+from decisim.native import number_from, takes_lists
 from decisim.native.markers import marks
 
 Mode = Literal["simultaneous", "sequential", "synchronous"]
@@ -140,7 +140,9 @@ def all_measures(cls: type, schedules: Mapping[str, Scheduled]) -> Callable[[Any
 
     def chained(earlier: Any, method: Any, own_number: int) -> Any:
         def measures(world: Any, number: int) -> float:
-            return float(method(world) + 0.0 if number == own_number else earlier(world, number))
+            if number == own_number:
+                return float(number_from(method(world), method))
+            return float(earlier(world, number))
 
         return measures
 

@@ -227,6 +227,8 @@ class World(Model):
             by_class, common, spaces, self._sim_turns, self.agents
         )
         self._declare_with(common if members else own[0], clock)
+        for space in spaces:
+            space._check_layers(self.layers())
         for kind, space in zip(self._sim_kinds.values(), own, strict=False):
             kind._declare_with(space, clock)
 

@@ -14,7 +14,7 @@ from decisim.core.outcome import checked
 from decisim.core.plans import plan_steps
 from decisim.core.scope import Scope
 from decisim.mechanisms.expectations import PRICE, SUPPLY
-from decisim.native import Compiled, State, copy_numbers, unchecked
+from decisim.native import Compiled, State, copy_numbers, number_from, unchecked
 
 _TIE_TOLERANCE = 1e-12
 _SAMPLES = 16
@@ -57,7 +57,7 @@ class OwnRule(Rule):
     _compiles_lazily = True  # In sequential turns, the loop calls the model's rule directly.
 
     def choose(self, model: Any, state: State, chance: Chance) -> Any:
-        return model.rule(state, chance)
+        return number_from(model.rule(state, chance), model.rule)
 
 
 class _Appeal(Compiled):

@@ -48,10 +48,8 @@ class Epidemic(ds.World):
         state.health = ILL if self.starts_ill[state.id] else SUSCEPTIBLE
 
     def ill_neighbours(self, state: ds.State) -> tuple[int, int]:
-        ill, neighbours = 0, self.contacts.incoming(state)
-        for other in neighbours:
-            ill += other.health == ILL
-        return ill, len(neighbours)
+        neighbours = self.contacts.incoming(state)
+        return sum(other.health == ILL for other in neighbours), len(neighbours)
 
     def observe(self, state: ds.State) -> int:
         """The ill neighbours of a susceptible agent, up to 3; then ill, and recovered."""

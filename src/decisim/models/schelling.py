@@ -29,10 +29,8 @@ class Schelling(ds.World):
         state.colour = state.id % 2
 
     def like_neighbours(self, state: ds.State) -> tuple[int, int]:
-        alike, neighbours = 0, self.grid.near(state, self.radius)
-        for other in neighbours:
-            alike += other.colour == state.colour
-        return alike, len(neighbours)
+        neighbours = self.grid.near(state, self.radius)
+        return sum(other.colour == state.colour for other in neighbours), len(neighbours)
 
     def perceive(self, state: ds.State, chance: ds.Chance) -> None:
         state.content = self.like_neighbours(state)[0] >= self.min_alike

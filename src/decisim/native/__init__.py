@@ -5,6 +5,7 @@ are compiled when first called, and stay callable as plain Python on the same me
 """
 
 from decisim.native.agents import Agents, as_agent, as_agents, kind_example, kind_mask
+from decisim.native.answers import number_from
 from decisim.native.arrays import Shared, records, resized
 from decisim.native.compiled import Compiled
 from decisim.native.compiler import kernel, modular
@@ -55,6 +56,7 @@ __all__ = [
     "kind_mask",
     "modular",
     "must_use",
+    "number_from",
     "offered",
     "optional",
     "outlined",

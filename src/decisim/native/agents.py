@@ -21,7 +21,7 @@ from decisim.native.callbacks import Access, running
 from decisim.native.compiler import kernel
 from decisim.native.faults import refusal
 from decisim.native.primitives import primitive, word_at
-from decisim.native.stack import PREFIX
+from decisim.native.stack import PREFIX, is_agent
 from decisim.native.state import State
 from decisim.native.struct_type import WORD, KindName, pointer_to
 
@@ -45,14 +45,29 @@ class _Columns(templates.AttributeTemplate):  # type: ignore[misc]
     def generic_resolve(self, agents: AgentListType, name: str) -> Any:
         if name not in agents.dtype.fields:
             raise errors.TypingError(refusal(_no_column(name, agents.dtype.fields)))
-        return kinds.Array(agents.dtype.fields[name].kind, 1, "C")
+        return kinds.Array(agents.dtype.fields[name].kind, 1, "C", readonly=True)
 
 
 @templates.infer_global(bool)
 class _Truth(templates.AbstractTemplate):  # type: ignore[misc]
     def generic(self, arguments: Any, _keywords: Any) -> Any:
-        is_list = arguments and isinstance(arguments[0], AgentListType)
-        return kinds.boolean(*arguments) if is_list else None
+        is_ours = arguments and (isinstance(arguments[0], AgentListType) or is_agent(arguments[0]))
+        return kinds.boolean(*arguments) if is_ours else None
+
+
+class _Comparison(templates.AbstractTemplate):  # type: ignore[misc]
+    def generic(self, arguments: Any, _keywords: Any) -> Any:
+        if len(arguments) != 2 or not is_agent(arguments[1]):
+            return None
+        first = arguments[0]
+        fits = (
+            isinstance(first, AgentListType) if self.key is operator.contains else is_agent(first)
+        )
+        return kinds.boolean(*arguments) if fits else None
+
+
+for _operator in (operator.eq, operator.ne, operator.contains):
+    templates.infer_global(_operator)(_Comparison)
 
 
 def _no_column(name: str, fields: Any) -> str:
@@ -84,6 +99,7 @@ class Agents(Sequence[State]):
             raise AttributeError(_no_column(name, fields))
         words = self._addresses + fields[name].offset
         _load(words)
+        words.flags.writeable = False  # It is a copy, so a write would be lost.
         return words.view(str(fields[name].kind))
 
     def __repr__(self) -> str:
@@ -104,8 +120,7 @@ def _emit_agent(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @primitive(lambda _address, example: example, _emit_agent)
 def as_agent(address: int, example: State) -> State:
     """The state at `address`, with the fields of `example`."""
-    cls = example._read_only if running.access is Access.READ else type(example)
-    state = cls.from_address(int(address))
+    state = type(example).from_address(int(address))
     if running.journal:
         running.journal.keep_agent(state)
     return state
@@ -163,4 +178,6 @@ def kind_mask(roster: Any, kind: Any) -> int:
 )
 def kind_example(roster: Any, kind: Any) -> State:
     """Stands for the fields that agents of this class have. It must not be read."""
-    return _attribute_for("like_", roster, kind)  # type: ignore[no-any-return]
+    example: State = _attribute_for("like_", roster, kind)
+    is_read_only = running.access is Access.READ and not roster._private
+    return example._read_only() if is_read_only else example

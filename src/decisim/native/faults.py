@@ -20,8 +20,9 @@ READ_ONLY = (
     "or a ds.Shared array. Rules, `legal`, `appeal` and `observe` may only read those"
 )
 STATE_READ_ONLY = (
-    "only a model's `start` and `step` may change an agent's state. To try out a step, use "
-    "`model.copy(state, self.trial)`, with `self.trial = task.model.new_state()` in `setup`"
+    "an agent's state is read-only here. Rules, measures, `legal`, `appeal` and `observe` only "
+    "look; store what they need in `perceive` or `step`. A mechanism can try out a step with "
+    "`model.copy(state, self.trial)`, and `self.trial = task.model.new_state()` in its `setup`"
 )
 NO_MEMORY = "a rule has no memory. To keep one, subclass ds.Mechanism and write `decide`"
 
@@ -123,6 +124,8 @@ def compile_error(error: Exception, file: str, first_line: int) -> CompileError:
         cause = "a layer has no [row, column]. Use its `level`, `take` and `set_level`"
     elif re.search(r"(setitem|fill)\(readonly", cause):
         cause = READ_ONLY
+    elif "getiter with parameters (int64)" in report:
+        cause = "a number cannot be looped over. Use `range`, or for agents `self.everyone()`"
     elif "'super'" in cause:
         cause = "`super()` cannot be compiled. Name the class, as in `Forage.step(self, ...)`"
     elif cause.startswith("Untyped global name"):

@@ -35,6 +35,7 @@ _ELSEWHERE_CALLED = {
     "randint": "integer",
     "integers": "integer",
     "choice": "one_of",
+    "shuffle": "sample",
 }
 
 
@@ -73,7 +74,8 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
             declared, folded = dispatcher(body).fold_argument_types((*own, *arguments), keywords)
         except errors.TypingError:
             if body.ours:
-                raise
+                wanted = ", ".join(list(inspect.signature(body.function).parameters)[len(own) :])
+                raise errors.TypingError(refusal(f"`{self.member}` takes ({wanted})")) from None
             code = body.function.__code__
             problem = f"`{self.member}` is called with self and {len(arguments)} more arguments."
             raise CompileError(at_line(code.co_filename, code.co_firstlineno, problem)) from None
@@ -89,7 +91,7 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
                 )
         result = compiled_for(body, folded).signature.return_type
         if self.owner.methods[self.member].answers:
-            _require_number(body, result)
+            require_number(body, result)
         without_self = inspect.Signature(list(declared.parameters.values())[len(own) :])
         found = templates.signature(result, *folded[len(own) :], recvr=self)
         return found.replace(pysig=without_self)
@@ -121,7 +123,7 @@ def _require_agent(context: Any, builder: Any, given: Any, _wanted: Any, value: 
     return optional.data
 
 
-def _require_number(body: Frozen, result: Any) -> None:
+def require_number(body: Frozen, result: Any) -> None:
     if not isinstance(result, kinds.Number | kinds.Boolean | kinds.IntEnumMember):
         body = next(
             (item for item in body.closure if isinstance(item, Frozen)), body
@@ -129,7 +131,12 @@ def _require_number(body: Frozen, result: Any) -> None:
         code = body.function.__code__
         if body.ours:  # A hook that nobody has written. Numba adds the line that calls it.
             raise errors.TypingError(f"this model has no `{code.co_name}` method")
-        problem = f"`{code.co_name}` must return a number on every path, but it can give {result}."
+        shown = (
+            "text. An action is its place in `self.actions`"
+            if "str" in str(result) or "unicode" in str(result)
+            else result
+        )
+        problem = f"`{code.co_name}` must return a number on every path, but it can give {shown}."
         raise CompileError(at_line(code.co_filename, code.co_firstlineno, problem))
 
 
@@ -193,6 +200,12 @@ def _missing(struct: StructType, name: str) -> str:
         why = "starts with an underscore" if name[0] == "_" else struct.hidden[name]
         plain = "" if "plain" in why else ". Store numbers, arrays or lists of numbers in `setup`"
         return f"compiled code cannot use `{name}` of {struct.owner.__name__}, which {why}{plain}"
+    elif struct.owner.__name__.endswith("State"):
+        kinds_differ = " Name its kind, to get that kind's own" * struct.is_agent
+        hint = f"It has {', '.join(visible)}.{kinds_differ}".rstrip(".")
+        hint = f"Did you mean '{nearest[0]}'?" if nearest else hint
+    elif struct.owner.__name__ == "Chance" and not nearest:
+        hint = "It has flip, integer, uniform, normal, pick, one_of, sample and round"
     elif nearest:
         hint = f"Did you mean '{nearest[0]}'?"
     else:

@@ -1,13 +1,14 @@
 """The passes that all our compiled code goes through: Numba's own, with a few repairs."""
 
-from collections import Counter
 from typing import Any
 
-from numba.core import compiler, interpreter, ir, typed_passes, untyped_passes
+from numba.core import compiler, typed_passes, untyped_passes
 from numba.core import types as kinds
 from numba.core.compiler_machinery import register_pass
 from numba.core.typing import templates
 
+from decisim.native import generators
+from decisim.native.inlining import Interpreter
 from decisim.native.stack import StackLower
 
 
@@ -18,31 +19,22 @@ class _FloatOfBool(templates.AbstractTemplate):  # type: ignore[misc]
         return kinds.float64(kinds.boolean) if is_bool else None
 
 
-class _Interpreter(interpreter.Interpreter):  # type: ignore[misc]
-    def _remove_unused_temporaries(self) -> None:
-        """Numba merges `$1 = f(); a = $1`, even if `$1` is read again, as after `a := f()`."""
-        block, body = self.current_block, []
-        mentions = Counter(variable.name for each in block.body for variable in each.list_vars())
-        for statement in block.body:
-            value = statement.value if isinstance(statement, ir.Assign) else None
-            if isinstance(value, ir.Var) and value.is_temp and mentions[value.name] > 2:
-                spacer = ir.Assign(
-                    ir.Const(None, value.loc), block.scope.make_temp(value.loc), value.loc
-                )
-                self.definitions[spacer.target.name].append(spacer.value)
-                body.append(spacer)
-            body.append(statement)
-        block.body = body
-        super()._remove_unused_temporaries()
-
-
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Translate(untyped_passes.TranslateByteCode):  # type: ignore[misc]
     _name = "decisim_translate"
 
     def run_pass(self, state: Any) -> bool:
-        state["func_ir"] = _Interpreter(state["func_id"]).interpret(state["bc"])
+        state["func_ir"] = Interpreter(state["func_id"]).interpret(state["bc"])
         return True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class InlineClosures(untyped_passes.InlineClosureLikes):  # type: ignore[misc]
+    _name = "decisim_inline_closures"
+
+    def run_pass(self, state: Any) -> bool:
+        generators.expand(state.func_ir)
+        return bool(super().run_pass(state))
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -56,6 +48,7 @@ def passes_lowering_with(state: Any, lowering_pass: type) -> Any:
     manager = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
     ours = {
         untyped_passes.TranslateByteCode: _Translate,
+        untyped_passes.InlineClosureLikes: InlineClosures,
         typed_passes.NativeLowering: lowering_pass,
     }
     manager.passes = [(ours.get(step, step), about) for step, about in manager.passes]

@@ -60,6 +60,10 @@ def _is_alive(state: Any) -> bool:
     return bool(state._tag & tag.REMOVED == 0)
 
 
+def _is_same_agent(state: Any, other: Any) -> bool:
+    return isinstance(other, State) and bool(state.id == getattr(other, "id", None))
+
+
 @cache
 def state_class(
     fields: tuple[tuple[str, type], ...], locked: tuple[tuple[str, str], ...] = ()
@@ -71,6 +75,7 @@ def state_class(
     methods = {}
     if "_tag" in layout:
         members |= {"__setattr__": _assign_to_agent, "alive": property(_is_alive)}
+        members |= {"__eq__": _is_same_agent, "__hash__": lambda state: hash(state.id)}
         methods["alive"] = Method(freeze(_is_alive), is_property=True)
     writable = struct_type(State, layout, methods, locked=dict(locked))
     read_only = struct_type(ReadOnlyState, layout, methods)

@@ -6,6 +6,7 @@ PLACE = len(HEADER)  # the first of the two words that say where it is
 
 # A tag has a byte of flags, a byte for the kind, a byte for the group, and then the row.
 REMOVED, FROZEN, WRITTEN = 1, 2, 4
+LEAVING = 8  # It has died in its own synchronous step, which others must not see yet.
 KIND_SHIFT, GROUP_SHIFT, ROW_SHIFT = 8, 16, 24
 BYTE = 255
 NO_GROUP = BYTE

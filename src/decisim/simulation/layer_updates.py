@@ -6,19 +6,28 @@ from functools import cache
 from decisim.core.changing_layer import EagerLayer
 from decisim.core.clock import Clock
 from decisim.core.model import Model
+from decisim.core.series import NumberSeries
 from decisim.errors import InputError, RunError
 from decisim.native import Binding, Compiled, optional
 
 
 def _first_ending(model: Model) -> tuple[float, str]:
-    """The last step that all of the layers' series cover, and the message for going past it."""
-    layers = model.layers().items()
-    endings = [(*ending, name) for name, layer in layers for ending in layer._endings]
+    """The last step that all of the model's series cover, and the message for going past it."""
+    endings = [
+        (*end, f"the layer `{n}`") for n, each in model.layers().items() for end in each._endings
+    ]
+    endings += [
+        (last, f"it follows {source}", f"`{name}`")
+        for owner in dict.fromkeys((model, *model._kind_models()))
+        for name, part in vars(owner).items()
+        if isinstance(part, NumberSeries)
+        for last, source in part._endings
+    ]
     if not endings:
         return math.inf, ""
     last, series, name = min(endings)
     return last, (
-        f"{model.name}: the layer `{name}` cannot go past step {last:,}, because {series}, which "
+        f"{model.name}: {name} cannot go past step {last:,}, because {series}, which "
         "ends there. Give it more values, use ds.Series with `every` or repeat=True, or run "
         "fewer steps."
     )

@@ -14,7 +14,7 @@ from decisim.native.frozen import names_in
 from decisim.native.layout import function_in
 from decisim.native.origin import is_library_module, is_ours
 
-_PLAIN = {int, float, bool, str, type(None), range}
+_PLAIN = {int, float, bool, str, bytes, type(None), range}
 _LEFT_OUT = {"_values", "_given", "_seed", "_sim_kinds", "world"}
 # The attributes that lead to a part, from one of the model and its kinds; and one of its own.
 Place = tuple[tuple[Any, ...], str]
@@ -79,6 +79,8 @@ def _of_value(value: Any) -> Any:
         return value.__func__
     if isinstance(value, Compiled):
         return cls, _of_value(vars(value))
+    if hasattr(cls, "_digest_parts"):
+        return cls, _of_value(value._digest_parts())
     is_declaration = dataclasses.is_dataclass(value) and cls.__module__.startswith("decisim.core.")
     return value if is_declaration or callable(value) or cls is types.ModuleType else cls
 

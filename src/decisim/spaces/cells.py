@@ -92,8 +92,7 @@ class CellSpace(Space):
             if not is_removed(self.roster.at(row)):
                 if not self._has_room_for(self.roster.at(row)):
                     raise ValueError(
-                        "a cell holds more agents than the grid's capacity. A child must move out "
-                        "of a full cell, and in synchronous turns agents must not pick the same one"
+                        "a child is in a full cell at the end of the tick. Move it or its parent"
                     )
                 self._link(self.roster.at(row))
         self.is_stale = False

@@ -1,11 +1,14 @@
 """`Grid`: agents in square cells."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator
 
+from decisim.core.agents.column import Column
 from decisim.core.agents.header import require_changeable, row_of
+from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
 from decisim.core.fields import NOBODY, Integer, Real
 from decisim.core.layer import Layer
@@ -84,7 +87,7 @@ class Grid(CellSpace):
         self.gaps.flags.writeable = self.offsets.flags.writeable = False
 
     def _constants(self) -> dict[str, int]:
-        names = "wrap", "diagonal", "is_exclusive", "is_limited", "has_gaps", "kinds"
+        names = "wrap", "diagonal", "is_exclusive", "is_limited", "has_gaps", "kinds", "has_claims"
         return {name: getattr(self, name) for name in names}
 
     # Finding agents.
@@ -230,10 +233,11 @@ class Grid(CellSpace):
         cell = self._cell(row, column)
         if cell == _OUTSIDE:
             raise IndexError("this cell is outside the grid, or impassable")
-        if not (self._has_room(cell) or self.roster.rows.is_frozen()):
-            if cell == self._cell_of(state):
-                return
-            raise ValueError("this cell is full. Test it with `has_room` or `can_move`")
+        if self.is_limited and cell == self._cell_of(state):
+            return
+        if not self._has_room(cell):
+            raise ValueError("this cell is full. Test it in `step`, with `has_room` or `can_move`")
+        self._claim(cell)
         raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1] = row, column
         self._relink(state)
 
@@ -251,6 +255,39 @@ class Grid(CellSpace):
 
     def _fields(self) -> dict[str, Integer | Real]:
         return {"row": Integer(0, self.rows - 1), "column": Integer(0, self.columns - 1)}
+
+    def _join(self, roster: Roster, founders: int) -> None:
+        super()._join(roster, founders)
+        # In synchronous turns, a cell that someone enters has less room for the rest of the tick.
+        self.has_claims = self.is_limited and roster.rows.freezes
+        self.claims = Column(self.rows * self.columns * self.has_claims)
+
+    def _check_layers(self, layers: Mapping[str, Any]) -> None:
+        for name, layer in layers.items():
+            if (
+                (layer.columns, layer.rows)
+                == (self.rows, self.columns)
+                != (layer.rows, layer.columns)
+            ):
+                raise InputError(
+                    f"`{name}` has {layer.rows} rows and {layer.columns} columns, and the grid has "
+                    "them the other way round. Use ds.Grid(layer)."
+                )
+
+    def _insert(self, state: State) -> None:
+        CellSpace._insert(self, state)
+        if self._has_room_for(state):
+            self._claim(self._cell_of(state))
+
+    def _claim(self, cell: int) -> None:
+        if self.has_claims and self.roster.rows.is_frozen():
+            self.claims.set(cell, self.claims.get(cell) + 1)
+
+    def _update(self) -> None:
+        if self.has_claims and self.is_stale:
+            for cell in range(self.rows * self.columns):
+                self.claims.set(cell, 0)
+        CellSpace._update(self)
 
     def _cell_count(self, founders: int) -> int:
         return self.rows * self.columns
@@ -306,7 +343,10 @@ class Grid(CellSpace):
         return cell
 
     def _has_room(self, cell: int) -> bool:
-        return not self.is_limited or self._has_fewer(cell, self.capacity)
+        return not self.is_limited or self._has_fewer(cell, self.capacity - self._claimed(cell))
+
+    def _claimed(self, cell: int) -> int:
+        return int(self.claims.get(cell)) if self.has_claims else 0
 
     def _has_fewer(self, cell: int, limit: int) -> bool:
         count = 0
@@ -322,7 +362,7 @@ class Grid(CellSpace):
     def _suits(self, cell: int, limit: int) -> bool:
         if self.has_gaps and self.gaps[np.uint64(cell)]:
             return False
-        return limit == _UNLIMITED or self._has_fewer(cell, limit)
+        return limit == _UNLIMITED or self._has_fewer(cell, limit - self._claimed(cell))
 
     @outlined
     def _random_cell(self, limit: int, chance: Chance) -> tuple[int, int]:

@@ -270,7 +270,10 @@ class Network(Space):
 
     def continue_from(self, before: Self) -> None:
         if Digests().of(self._graph) != Digests().of(before._graph):
-            raise InputError("A shift cannot change the network that a run started with.")
+            raise InputError(
+                "A shift cannot change the network that a run started with. Draw a random one "
+                "from `self.rng`, so that `setup` makes the same again."
+            )
         super().continue_from(before)
 
     def _place(self, state: State, chance: Chance) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisim.core.agents.header import group_of, kind_of, require_alive, row_of, set_tag
+from decisim.core.agents.header import group_of, has_flag, kind_of, require_alive, row_of, set_tag
 from decisim.core.agents.roster import Counts, Roster
 from decisim.core.agents.space import Space, Spaces, each_space
 from decisim.core.chance import Chance
@@ -97,12 +97,21 @@ class Population(SharedState, interface=True):
     def remove(self, state: State) -> None:
         self._changing()
         require_alive(state)
-        real, row, kind = self._real(state), row_of(state), kind_of(state)
-        self.spaces._remove(real)
-        self.roster.counts.alive.set(kind, self.roster.counts.alive.get(kind) - 1)
+        real = self._real(state)
         raw_fields(real)[tag.TAG] |= tag.REMOVED
-        if self.roster.rows.is_frozen():  # Nobody is removed twice, so the copy shows it too.
-            raw_fields(as_agent(self.roster.rows.visible(row), state))[tag.TAG] |= tag.REMOVED
+        if not self.roster.rows.is_frozen():
+            self._take_out(real)
+        elif has_flag(state, tag.FROZEN):  # Nobody is removed twice, so this shows at once.
+            raw_fields(state)[tag.TAG] |= tag.REMOVED
+            self._take_out(real)
+        else:
+            raw_fields(real)[tag.TAG] |= tag.LEAVING
+
+    def _take_out(self, state: State) -> None:
+        alive = self.roster.counts.alive
+        self.spaces._remove(state)
+        alive.set(kind_of(state), alive.get(kind_of(state)) - 1)
+        raw_fields(state)[tag.TAG] &= ~tag.LEAVING
 
     def _changing(self) -> None:
         changing(self)
@@ -187,6 +196,9 @@ class Population(SharedState, interface=True):
     @virtual
     def thaw(self) -> None:
         """The steps of a tick are over."""
+        for row in range(self.roster.counts.rows if self.roster.rows.is_frozen() else 0):
+            if has_flag(self.roster.at(row), tag.LEAVING):
+                self._take_out(self.roster.at(row))
         self.roster.rows.frozen = 0
         self.spaces._update()
 

@@ -1,5 +1,6 @@
 """`Space`: what the loop asks of a grid, a plane or a network."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from decisim.core.agents.roster import Roster
@@ -32,6 +33,10 @@ class Space(SharedState):
     @python_only
     def _check_founders(self, count: int) -> None:
         """Raise `InputError` if it cannot start with this many agents."""
+
+    @python_only
+    def _check_layers(self, layers: Mapping[str, Any]) -> None:
+        """Raise `InputError` if the world's layers cannot be meant to lie on it."""
 
     @python_only
     def _reserve(self, rows: int) -> None:

@@ -8,7 +8,16 @@ from decisim.core.agents.header import group_of, is_removed, set_last_action
 from decisim.core.agents.queue import Queue
 from decisim.core.chance import Chance
 from decisim.core.outcome import Fate, StepResult
-from decisim.native import State, as_agent, raw_fields, raw_reals, read_only, tag, unchecked
+from decisim.native import (
+    State,
+    as_agent,
+    number_from,
+    raw_fields,
+    raw_reals,
+    read_only,
+    tag,
+    unchecked,
+)
 
 _AHEAD = 6  # turns between the stages of prefetching
 
@@ -37,7 +46,8 @@ def follow_rule(model: Any, first: State, queue: Queue) -> StepResult:
         deciding.restart(raw_fields(state)[tag.ID], queue.tick)
         model.perceive(state, stepping)
         if not is_removed(state):
-            action = read_only(model).rule(read_only(state), deciding) + 0
+            rule = read_only(model).rule
+            action = number_from(rule(read_only(state), deciding), rule)
             if not read_only(model).allows(read_only(state), action):
                 return StepResult(float(action), Fate.ILLEGAL.value)
             set_last_action(state, action, model.real_actions)

@@ -3,13 +3,13 @@
 import dis
 from typing import Any
 
-from numba.core import compiler, errors, typed_passes, untyped_passes
+from numba.core import compiler, errors, typed_passes
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from decisim.errors import CompileError
 from decisim.native import faults
 from decisim.native.digest import nested_code
-from decisim.native.passes import passes_lowering_with
+from decisim.native.passes import InlineClosures, passes_lowering_with
 from decisim.native.users import rewrites
 from decisim.native.users.lowering import Lower
 from decisim.native.users.refusals import Refusals
@@ -62,7 +62,7 @@ class UsersPipeline(compiler.CompilerBase):  # type: ignore[misc]
 
     def define_pipelines(self) -> list[Any]:
         manager = passes_lowering_with(self.state, _Lowering)
-        manager.add_pass_after(_Rewrite, untyped_passes.InlineClosureLikes)
+        manager.add_pass_after(_Rewrite, InlineClosures)
         manager.add_pass_after(_Refuse, typed_passes.NopythonTypeInference)
         manager.finalize()
         return [manager]

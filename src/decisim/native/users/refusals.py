@@ -122,8 +122,9 @@ class Refusals:
         items = [getattr(side, "dtype", side) for side in sides]
         if kinds.unicode_type in items and any(isinstance(side, kinds.Number) for side in sides):
             return "this compares a number with text. An action is its place in `self.actions`."
-        if all(isinstance(item, StructType) and item.owner in _STATES for item in items):
-            return "compiled code cannot compare agents. Compare their `id`."
+        are_states = all(isinstance(item, StructType) and item.owner in _STATES for item in items)
+        if are_states and value.fn in (operator.is_, operator.is_not):
+            return "`is` does not tell whether two agents are the same. Use `==`."
         if value.fn in (operator.contains, operator.is_, operator.is_not):
             return None
         in_place = value.op == "inplace_binop"
