@@ -264,6 +264,17 @@ class Model(Settings, SharedState, interface=True):
             return False
         return bool(self.legal(state, self.as_action(action)))
 
+    @singledispatchmethod
+    def _sim_allows(self, action: Any, state: State) -> bool:
+        """`allows`, which is quicker for a whole number."""
+        if self.real_actions:
+            return self.allows(state, action)
+        return bool(0 <= action < self.action_count and self.legal(state, self.as_action(action)))
+
+    @_sim_allows.register(float)
+    def _sim_allows_real(self, action: float, state: State) -> bool:
+        return self.allows(state, action)
+
     @virtual
     def transition(self, state: State, action: float, chance: Chance) -> complex:
         """`step`, with its outcome checked."""

@@ -10,14 +10,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from numba.core import cgutils, lowering
+from llvmlite import ir as llvm
+from numba.core import cgutils, ir, lowering
 from numba.core import types as kinds
 from numba.np import arrayobj
 
 from decisim.native.struct_type import WORD, load_field, without_none
 
 PREFIX = "agent_list("  # in the name of any type that holds one, such as its iterator's
-_UNKNOWN = 2**63 - 1
+_UNKNOWN = -1  # the highest of all, without a sign
 _NONE = -1  # as an id
 _SIGNS = {operator.eq: "==", operator.ne: "!="}
 
@@ -95,10 +96,33 @@ class StackLower(lowering.Lower):  # type: ignore[misc]
         with builder.if_then(cgutils.is_not_null(builder, builder.load(self._top_at))):
             highest = builder.load(self._floor)
             for end in map(builder.load, self._ends.values()):
-                highest = builder.select(builder.icmp_signed(">", end, highest), end, highest)
-            top = builder.load(self._top())
-            lower = builder.icmp_signed("<", highest, top)
-            builder.store(builder.select(lower, highest, top), self._top())
+                highest = builder.select(builder.icmp_unsigned(">", end, highest), end, highest)
+            with builder.if_then(builder.icmp_unsigned("!=", highest, highest.type(_UNKNOWN))):
+                builder.store(highest, self._top())
+
+    @cached_property
+    def _loop_heads(self) -> set[int]:
+        """The blocks that take the next agent of a list."""
+        return {
+            label
+            for label, block in self.blocks.items()
+            for each in block.find_exprs("iternext")
+            if holds_agents(self.typeof(each.value.name))
+        }
+
+    def lower_inst(self, instruction: Any) -> None:
+        """Lists are short and of all lengths, so an unrolled loop would only add wrong guesses."""
+        super().lower_inst(instruction)
+        if (
+            self._ends
+            and isinstance(instruction, ir.Jump)
+            and instruction.target in self._loop_heads
+        ):
+            module, off = self.module, cgutils.false_bit
+            loop = llvm.values.MDValue(module, [], name=str(len(module.metadata)))
+            hints = [["llvm.loop.vectorize.enable", off], ["llvm.loop.unroll.disable"]]
+            loop.operands = (loop, *map(module.add_metadata, hints))
+            self.builder.block.terminator.set_metadata("llvm.loop", loop)
 
     def lower_expr(self, kind: Any, expression: Any) -> Any:
         """What means something else for agents than Numba would make of it."""

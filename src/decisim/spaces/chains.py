@@ -8,7 +8,6 @@ from decisim.core.shared import SharedState
 from decisim.native import python_only
 
 END = 0  # It is no node, and takes the writes that would otherwise need a branch.
-MAX_NODES = 2**31 - 1
 
 
 class Chains(SharedState):

@@ -1,13 +1,13 @@
 """`Grid`: agents in square cells."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator
 
 from decisim.core.agents.column import Column
-from decisim.core.agents.header import require_changeable, row_of
+from decisim.core.agents.header import kind_of, require_changeable, row_of
 from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
 from decisim.core.fields import NOBODY, Integer, Real
@@ -27,7 +27,7 @@ from decisim.native import (
     unchecked,
 )
 from decisim.spaces.cells import MAX_CELLS, CellSpace
-from decisim.spaces.chains import END
+from decisim.spaces.chains import END, Chains
 
 _MOVES = {"N": (-1, 0), "NE": (-1, 1), "E": (0, 1), "SE": (1, 1)}
 _MOVES |= {"S": (1, 0), "SW": (1, -1), "W": (0, -1), "NW": (-1, -1), "stay": (0, 0)}
@@ -56,6 +56,7 @@ class Grid(CellSpace):
         diagonal: Whether a cell has 8 neighbours, and distances count king's moves. Otherwise, 4.
     """
 
+    _state_keys = {"chains": "chains"}
     _fixed = ("rows", "columns", "first_node", "capacity")
 
     def __init__(
@@ -258,9 +259,35 @@ class Grid(CellSpace):
 
     def _join(self, roster: Roster, founders: int) -> None:
         super()._join(roster, founders)
+        self.first_node = 1 + self.lists  # that of row 0, after the heads of the lists
+        self.chains = Chains(self.first_node)
         # In synchronous turns, a cell that someone enters has less room for the rest of the tick.
         self.has_claims = self.is_limited and roster.rows.freezes
         self.claims = Column(self.rows * self.columns * self.has_claims)
+
+    def _reserve(self, rows: int) -> None:
+        self.chains.reserve(self.first_node + rows)
+
+    def _is_consistent(self) -> bool:
+        linked, rows = self.chains.linked_nodes(), np.arange(self.roster.counts.rows)
+        return linked is not None and np.array_equal(linked, self.first_node + rows)
+
+    def continue_from(self, before: Self) -> None:
+        super().continue_from(before)
+        self.chains.continue_from(before.chains)
+
+    def _head(self, cell: int, kind: int) -> int:
+        return 1 + self._list_of(cell, kind)
+
+    def _link(self, state: State) -> None:
+        head = self._head(self._cell_of(state), kind_of(state))
+        self.chains.insert(head, self.first_node + row_of(state))
+
+    def _remove(self, state: State) -> None:
+        self.chains.unlink(self.first_node + row_of(state))
+
+    def _renumber(self, old: int, new: int) -> None:
+        self.chains.replace(self.first_node + old, self.first_node + new)
 
     def _check_layers(self, layers: Mapping[str, Any]) -> None:
         for name, layer in layers.items():
@@ -317,7 +344,8 @@ class Grid(CellSpace):
         if self.columns < here < (self.rows - 1) * self.columns - 1:
             for down in (-self.columns, 0, self.columns):
                 for across in range(-1, 2):
-                    self._prefetch_first(here + down + across)
+                    node = self.chains.after(self._head(here + down + across, 0))
+                    self.roster.rows.prefetch(max(node - self.first_node, 0))
 
     def _cell_of(self, state: State) -> int:
         return int(raw_fields(state)[tag.PLACE] * self.columns + raw_fields(state)[tag.PLACE + 1])
@@ -403,6 +431,15 @@ class Grid(CellSpace):
         found, radius, own = self.roster.open_list(), min(radius, MAX_CELLS), own + self.first_node
         if radius == 0:
             count = self._add_cell(found, 0, row * self.columns + column, mask, own)
+            return self.roster.close_list(count)
+        is_inner = 0 < row < self.rows - 1 and 0 < column < self.columns - 1
+        if radius == 1 and self.is_exclusive and is_inner:  # the usual case, with no loop left
+            count, middle = 0, row * self.columns + column
+            for down in range(-1, 2):
+                for across in range(-1, 2):
+                    if self.diagonal or down == 0 or across == 0:
+                        cell = middle + down * self.columns + across
+                        count = self._add_cell(found, count, cell, mask, own)
             return self.roster.close_list(count)
         count, (top, bottom) = 0, self._span(row, radius, self.rows)
         for each_row in range(top, bottom):

@@ -3,8 +3,8 @@
 import math
 from typing import Any, Self
 
-from decisim.core.agents.column import Column
-from decisim.core.agents.header import require_changeable, row_of
+from decisim.core.agents.header import kind_of, require_changeable, row_of
+from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
 from decisim.core.fields import NOBODY, Integer, Real
 from decisim.errors import InputError
@@ -18,10 +18,12 @@ from decisim.native import (
     takes_lists,
     unchecked,
 )
+from decisim.native.lanes import LANES, lowest_bit
+from decisim.spaces.bins import Bins
 from decisim.spaces.cells import CellSpace
-from decisim.spaces.chains import END
 
-_AGENTS_A_BIN = 2
+_AGENTS_A_BIN = 3
+_BLOCKS_A_WORD = 7  # The top byte stays clear, so that nothing overflows.
 _MOST_BINS_AN_AGENT, _ALWAYS_ALLOWED_BINS = 8, 10_000
 _ROUNDING = 1e-9  # A search looks this much further, as a share of the side, and then tests.
 
@@ -36,8 +38,8 @@ class Plane(CellSpace):
         radius: The usual radius of a search, which then is quickest. Any radius works.
     """
 
-    _fixed = ("width", "height", "across", "up", "x_scale", "y_scale", "first_node")
-    _state_keys = {"points": "points"}
+    _fixed = ("width", "height", "across", "up", "x_scale", "y_scale")
+    _state_keys = {"bins": "bins"}
 
     def __init__(
         self,
@@ -53,7 +55,6 @@ class Plane(CellSpace):
         if not (radius is None or radius >= 0):
             raise InputError(f"A plane's radius cannot be {radius}.")
         self.wrap, self._radius = bool(wrap), radius
-        self.points = Column(0, float)  # x and y by row, as the index has them
 
     def _constants(self) -> dict[str, int]:
         return {"wrap": self.wrap, "kinds": self.kinds}
@@ -143,10 +144,9 @@ class Plane(CellSpace):
         """
         changing(self)
         require_changeable(state)
-        before = self._cell_of(state)
-        raw_reals(state)[tag.PLACE], raw_reals(state)[tag.PLACE + 1] = self._inside(x, y)
-        if self._cell_of(state) == before and not self.roster.rows.is_frozen():
-            self._note_point(state)
+        x, y = raw_reals(state)[tag.PLACE], raw_reals(state)[tag.PLACE + 1] = self._inside(x, y)
+        if self.bins.is_in(row_of(state), self._home(state)) and not self.roster.rows.is_frozen():
+            self.bins.move(row_of(state), x, y)
         else:
             self._relink(state)
 
@@ -177,19 +177,22 @@ class Plane(CellSpace):
     def _shape(self) -> Any:
         return self.width, self.height, self.wrap
 
+    def _join(self, roster: Roster, founders: int) -> None:
+        super()._join(roster, founders)
+        self.bins = Bins(self.lists)
+
     def _reserve(self, rows: int) -> None:
-        super()._reserve(rows)
-        self.points.reserve(2 * rows)
+        self.bins.reserve(rows)
 
     def _is_consistent(self) -> bool:
         table = self.roster.rows._table[: self.roster.counts.rows]
         points = table[:, tag.PLACE : tag.PLACE + 2].view(float)
         is_inside = ((points >= 0) & (points <= (self.width, self.height))).all()
-        return bool(is_inside) and super()._is_consistent()
+        return bool(is_inside) and self.bins.holds(len(table))
 
     def continue_from(self, before: Self) -> None:
         super().continue_from(before)
-        self.points.continue_from(before.points)
+        self.bins.continue_from(before.bins)
         vars(self).update({name: getattr(before, name) for name in self._fixed})  # Its bins stay.
 
     def _place(self, state: State, chance: Chance) -> None:
@@ -197,31 +200,35 @@ class Plane(CellSpace):
         raw_reals(state)[tag.PLACE], raw_reals(state)[tag.PLACE + 1] = x, y
         self._link(state)
 
+    def _home(self, state: State) -> int:
+        return self._list_of(self._cell_of(state), kind_of(state))
+
     def _link(self, state: State) -> None:
-        CellSpace._link(self, state)
-        self._note_point(state)
+        self.bins.insert(self._home(state), row_of(state), _x(state), _y(state))
+
+    def _remove(self, state: State) -> None:
+        self.bins.remove(row_of(state))
 
     def _renumber(self, old: int, new: int) -> None:
-        CellSpace._renumber(self, old, new)
-        self._note_point(self.roster.at(new))
+        self.bins.renumber(old, new)
 
     def _prefetch(self, sooner: int, later: int) -> None:
-        here = self._cell_of(self.roster.at(later))
+        bins, here = self.bins, self._cell_of(self.roster.at(later))
+        bins.slots.prefetch(later)
+        bins.homes.prefetch(later)
         for up in (-self.across, 0, self.across):
-            self.chains.following.prefetch(self._head(here + up - 1, 0))
-            self.chains.following.prefetch(self._head(here + up + 2, 0) - 1)
+            bins.first.prefetch(self._list_of(here + up - 1, 0))
+            bins.first.prefetch(self._list_of(here + up + 2, 0) - 1)
         here = self._cell_of(self.roster.at(sooner))
         if self.across < here < (self.up - 1) * self.across - 1:
             for up in (-self.across, 0, self.across):
                 for right in range(-1, 2):
-                    node = self.chains.after(self._head(here + up + right, 0))
-                    self.chains.following.prefetch(node)
-                    self.points.prefetch(2 * max(0, node - self.first_node))
-                    self._prefetch_first(here + up + right)
-
-    def _note_point(self, state: State) -> None:
-        self.points.set(2 * row_of(state), _x(state))
-        self.points.set(2 * row_of(state) + 1, _y(state))
+                    block = bins.first.get(self._list_of(here + up + right, 0))
+                    bins.filled.prefetch(block)
+                    bins.following.prefetch(block)
+                    bins.members.prefetch(LANES * block)
+                    for lane in (0, LANES, 2 * LANES - 1):
+                        bins.points.prefetch(2 * LANES * block + lane)
 
     def _cell_of(self, state: State) -> int:
         line = min(int(_y(state) * self.y_scale), self.up - 1)
@@ -253,28 +260,41 @@ class Plane(CellSpace):
         """List the agents in reach, but for the one in row `own`. Returns their number."""
         if not radius >= 0:
             raise ValueError("a radius cannot be negative or NaN")
-        found, count, limit = self.roster.open_list(), 0, radius * radius
+        found, blocks = self.roster.open_list(), self.roster.scratch.spare_words()
+        sides = (self.width, self.height) if self.wrap else (math.inf, math.inf)
+        circle = (x, y, sides[0], sides[1], radius * radius)
         left, right = self._span(x, radius, self.x_scale, self.across)
         bottom, top = self._span(y, radius, self.y_scale, self.up)
+        # `hits` has a byte for each of the `held` blocks, with a bit for each lane that is in reach.
+        count = hits = held = 0
         for line in range(bottom, top):
             start = (line + self.up * ((line < 0) - (line >= self.up))) * self.across
             for place in range(left, right):
                 cell = start + place + self.across * ((place < 0) - (place >= self.across))
                 for kind in range(self.kinds):
-                    node = self.chains.after(self._head(cell, kind)) if mask >> kind & 1 else END
-                    while node != END:
-                        row = node - self.first_node
-                        found[count] = self.roster.rows.candidate(row)
-                        count += (self._squared_distance(row, x, y) <= limit) & (row != own)
-                        node = self.chains.after(node)
-        return self.roster.close_list(count)
+                    block, goes_on = (
+                        self.bins.first.get(self._list_of(cell, kind)),
+                        mask >> kind & 1,
+                    )
+                    while goes_on:
+                        lanes, blocks[held] = self.bins.within(block, circle), block
+                        hits, held = hits | lanes << LANES * held, held + (lanes != 0)
+                        if held == _BLOCKS_A_WORD:
+                            count, hits, held = (
+                                self._add_hits(found, count, blocks, hits, own),
+                                0,
+                                0,
+                            )
+                        block = goes_on = self.bins.following.get(block)
+        return self.roster.close_list(self._add_hits(found, count, blocks, hits, own))
 
-    def _squared_distance(self, row: int, x: float, y: float) -> float:
-        right, up = abs(self.points.get(2 * row) - x), abs(self.points.get(2 * row + 1) - y)
-        if self.wrap:
-            right = self.width - right if self.width - right < right else right
-            up = self.height - up if self.height - up < up else up
-        return float(right * right + up * up)
+    def _add_hits(self, found: Any, count: int, blocks: Any, hits: int, own: int) -> int:
+        while hits != 0:
+            bit, hits = lowest_bit(hits), hits & hits - 1
+            row = self.bins.members.get(blocks[bit >> 3] * LANES + (bit & LANES - 1))
+            found[count] = self.roster.rows.candidate(row)
+            count += row != own
+        return count
 
 
 def _x(state: State) -> float:

@@ -22,6 +22,7 @@ from decisim.native import (
 from decisim.native.struct_type import WORD
 
 _FULL_LISTS = 8  # that may be in use at once. Pages that no list reaches take no memory.
+_SPARE_WORDS = 8
 
 
 class Scratch(SharedState):
@@ -38,12 +39,12 @@ class Scratch(SharedState):
 
     @python_only
     def reserve(self, rows: int) -> None:
-        if _FULL_LISTS * (rows + 1) > len(self._stack):
-            self._stack = np.empty(_FULL_LISTS * (rows + 1), dtype=np.int64)
+        if (words := _FULL_LISTS * (rows + 1) + _SPARE_WORDS) > len(self._stack):
+            self._stack = np.empty(words, dtype=np.int64)
             self.marks = resized(self.marks, rows)
             self.slots = np.zeros(2 << rows.bit_length(), dtype=np.int32)
         self.top, self.is_indexed = self._stack.ctypes.data, False
-        self.end = self.top + self._stack.nbytes
+        self.end = self.top + self._stack.nbytes - WORD * _SPARE_WORDS
 
     def attributes(self) -> dict[str, Any]:
         return vars(Scratch(self.rows))
@@ -59,6 +60,10 @@ class Scratch(SharedState):
         if self.top + WORD * (most + 1) > self.end:
             raise MemoryError("too many long lists of agents are in use at once")
         return word_at(self.top)
+
+    def spare_words(self) -> Any:
+        """A few more, for the use of one search."""
+        return word_at(self.end)
 
     @kernel
     @unchecked

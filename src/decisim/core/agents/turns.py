@@ -48,7 +48,7 @@ def follow_rule(model: Any, first: State, queue: Queue) -> StepResult:
         if not is_removed(state):
             rule = read_only(model).rule
             action = number_from(rule(read_only(state), deciding), rule)
-            if not read_only(model).allows(read_only(state), action):
+            if not read_only(model)._sim_allows(action, read_only(state)):
                 return StepResult(float(action), Fate.ILLEGAL.value)
             set_last_action(state, action, model.real_actions)
             if live(model, state, action, 0, stepping) != Fate.GOES_ON:
