@@ -8,8 +8,6 @@ DEATH = -10.0  # the reward for starving, or for being eaten
 
 
 class Animal(ds.Kind):
-    tracked = ("energy",)
-
     meal: int = ds.setting(1, "The energy in a meal")
     births: float = ds.setting(0.0, "Chance a step of bearing a child")
 

@@ -49,10 +49,14 @@ class Replicates:
         self._steps = steps
         self._lock = building(self._model, *(group.mechanism for group in composition.groups))
         self._template: _Template | None = None
-        self._misses = 0
+        self._misses = self._regrowths = self._rows = 0
 
     def start(self, seed: int) -> Simulation:
         template = self._template
+        if template and template.has_grown() and self._regrowths < _MOST_MISSES:
+            # Growing again in each run would cost more than building it larger.
+            self._rows, self._regrowths = len(template.simulation.crowd.agents), self._regrowths + 1
+            template = None
         if template and template.is_constant:
             return template.start(seed, None)
         with self._lock:
@@ -60,7 +64,9 @@ class Replicates:
             outline = Outline(model) if self._misses < _MOST_MISSES else None
             if not (template and outline and template.fits(outline)):
                 self._misses += 1
-                template = self._template = _Template(model, outline, self._steps, *self._options)
+                template = self._template = _Template(
+                    model, outline, self._steps, self._rows, *self._options
+                )
                 outline = None
             else:
                 self._misses = 0
@@ -73,6 +79,7 @@ class _Template:
         model: Model,
         outline: Outline | None,
         steps: int,
+        rows: int,
         composition: Composition,
         lanes: int,
         stop: NDArray[np.int64] | None,
@@ -81,8 +88,11 @@ class _Template:
         is_seeded = "rng" in own or own.get("_reads_seed", False)
         kept = {place: array.copy() for place, array in outline.arrays.items()} if outline else {}
         model._declare()
-        self.simulation = simulation = Simulation._unfounded(model, composition, lanes, stop, steps)
+        self.simulation = simulation = Simulation._unfounded(
+            model, composition, lanes, stop, steps, rows
+        )
         self._budget, self._is_new = simulation._budget, True
+        self._rows = len(simulation.crowd.agents)
         self._image: Image | None = None
         self.is_constant = False
         parts = parts_of(simulation._loop) if outline else []
@@ -113,6 +123,9 @@ class _Template:
             and (own := vars(part)).get(name) is not None
             and (own[name] is value or type(value) is list)
         }
+
+    def has_grown(self) -> bool:
+        return self._image is not None and len(self.simulation.crowd.agents) > self._rows
 
     def fits(self, outline: Outline) -> bool:
         return (

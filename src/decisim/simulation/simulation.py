@@ -96,11 +96,14 @@ class Simulation:
         lanes: int,
         stop: NDArray[np.int64] | None,
         steps: int,
+        rows: int,
     ) -> Self:
         """A run of a prepared model, with memory for its first `steps`, that awaits `_found`."""
         made = object.__new__(cls)
         made.composition, made._options = composition, (lanes, False, False)
         made._assemble(model._compile(False), stop)
+        if rows and made.is_world:
+            made._loop._reserve_rows(rows)
         made._budget = made._loop.reserve(made._founders.tolist(), max(1, steps))
         return made
 
