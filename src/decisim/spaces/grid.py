@@ -432,15 +432,12 @@ class Grid(CellSpace):
         if radius == 0:
             count = self._add_cell(found, 0, row * self.columns + column, mask, own)
             return self.roster.close_list(count)
-        is_inner = 0 < row < self.rows - 1 and 0 < column < self.columns - 1
-        if radius == 1 and self.is_exclusive and is_inner:  # the usual case, with no loop left
-            count, middle = 0, row * self.columns + column
-            for down in range(-1, 2):
-                for across in range(-1, 2):
-                    if self.diagonal or down == 0 or across == 0:
-                        cell = middle + down * self.columns + across
-                        count = self._add_cell(found, count, cell, mask, own)
-            return self.roster.close_list(count)
+        margin = min(row, column, self.rows - 1 - row, self.columns - 1 - column)
+        if self.is_exclusive and radius <= min(margin, 2):  # With these constants, loops unroll.
+            middle = row * self.columns + column
+            if radius == 1:
+                return self.roster.close_list(self._add_square(found, middle, 1, mask, own))
+            return self.roster.close_list(self._add_square(found, middle, 2, mask, own))
         count, (top, bottom) = 0, self._span(row, radius, self.rows)
         for each_row in range(top, bottom):
             reach = radius if self.diagonal else radius - abs(each_row - row)
@@ -451,16 +448,38 @@ class Grid(CellSpace):
                 count = self._add_cell(found, count, cell, mask, own)
         return self.roster.close_list(count)
 
-    def _add_cell(self, found: Any, count: int, cell: int, mask: int, own: int) -> int:
+    @unchecked
+    def _add_square(self, found: Any, middle: int, radius: int, mask: int, own: int) -> int:
+        """It looks at all cells before it writes, so that no write waits to learn its place."""
+        side, taken, count = 2 * radius + 1, 0, 0
+        for place in range(side * side):
+            down, across = place // side - radius, place % side - radius
+            if self.diagonal or abs(down) + abs(across) <= radius:
+                node = self._occupant(middle + down * self.columns + across, mask)
+                taken |= int((node != END) & (place != side * side // 2 or node != own)) << place
+        for place in range(side * side):
+            down, across = place // side - radius, place % side - radius
+            node = self._occupant(middle + down * self.columns + across, mask)
+            found[count] = self.roster.rows.candidate(node - self.first_node)
+            count += taken >> place & 1
+        return count
+
+    def _occupant(self, cell: int, mask: int) -> int:
+        node = END
         for kind in range(self.kinds):
-            if mask >> kind & 1:
-                node = self.chains.after(self._head(cell, kind))
-                if self.is_exclusive:  # With no branch, since occupants are hard to predict.
-                    found[count] = self.roster.rows.candidate(node - self.first_node)
-                    count += (node != END) & (node != own)
-                while not self.is_exclusive and node != END:
-                    found[count] = self.roster.rows.candidate(node - self.first_node)
-                    count, node = count + (node != own), self.chains.after(node)
+            node |= self.chains.after(self._head(cell, kind)) if mask >> kind & 1 else END
+        return node
+
+    def _add_cell(self, found: Any, count: int, cell: int, mask: int, own: int) -> int:
+        if self.is_exclusive:  # With no branch, since occupants are hard to predict.
+            node = self._occupant(cell, mask)
+            found[count] = self.roster.rows.candidate(node - self.first_node)
+            return count + ((node != END) & (node != own))
+        for kind in range(self.kinds):
+            node = self.chains.after(self._head(cell, kind)) if mask >> kind & 1 else END
+            while node != END:
+                found[count] = self.roster.rows.candidate(node - self.first_node)
+                count, node = count + (node != own), self.chains.after(node)
         return count
 
 
