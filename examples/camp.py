@@ -84,6 +84,6 @@ if __name__ == "__main__":
     for sharing in (0, 0.1, 0.25, 0.5, 1):
         counts = survivors(sharing=sharing) + survivors(sharing=sharing, growth=0.004)
         print("{:7.2f} {:6.0f} to {:3.0f} {:6.0f} to {:3.0f}".format(sharing, *counts))
-    print("Sharing insures against bad luck. It cannot make up for food that all lack at once.")
+    print("Sharing insures against bad luck. On poor land it also spreads the famine to all.")
     result = ds.run(Camp, ["rule", "random", "uct:width=50", "q-learning"], steps=120, runs=5)
     print(result.summary("final_population"))

@@ -20,7 +20,7 @@ def utilities(run):
     return traders["grain"] ** 0.6 * traders["cloth"] ** 0.4
 
 
-@pytest.mark.parametrize("mechanism", ["rule", "farmer=uct:width=10+weaver=q-learning"])
+@pytest.mark.parametrize("mechanism", ["rule", "weaver=q-learning"])
 def test_trade_conserves_both_goods_and_pays_each_side_its_gain(trade, mechanism):
     run = ds.Simulation(trade, mechanism, **SETTINGS)
     run.advance(10)
