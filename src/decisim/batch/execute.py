@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.analysis.names import INTERVAL_STATISTICS, interval_column, usable
-from decisim.batch.job import PICTURE_ROWS, Job
-from decisim.core import needs
+from decisim.batch.job import Job
+from decisim.batch.pictures import snapshots
 from decisim.core.world import World
 from decisim.errors import RunError
 from decisim.native.compiler import compile_clock
@@ -28,7 +28,7 @@ _OWN_MEASURES = 50
 class Record:
     """What one run produced. Its row and tables lack the job's labels, which never change.
 
-    The tables are `series`, `agents`, `maps` and `policies`.
+    The tables are those of `storage.tables.DETAILS`.
     """
 
     job: Job
@@ -47,7 +47,7 @@ class Record:
 def execute(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> Record:
     """Fill in `record`. A failure is recorded in its row, under `error`, and not raised."""
     job, began = record.job, time.perf_counter() - compile_clock.seconds
-    agent_steps = 0
+    steps, agent_steps = job.steps, 0
     try:
         simulation = record.simulation = Simulation(
             job.model, job.composition, seed=job.seed, lanes=lanes, debug=job.debug, stop=stop
@@ -55,14 +55,14 @@ def execute(record: Record, lanes: int = 1, stop: NDArray[np.int64] | None = Non
         measured = (_run_world if simulation.is_world else _run_solo)(record, simulation)
         taken = {*job.labels(), *RUN_COLUMNS}
         metrics = {usable(beside_key(name, taken)): value for name, value in measured.items()}
-        agent_steps = simulation.agent_steps
+        steps, agent_steps = simulation.step, simulation.agent_steps
     except Stopped:
         raise
     except RunError as error:
         metrics = {"error": str(error)}
         record.tables.clear()
     seconds = time.perf_counter() - compile_clock.seconds - began
-    counts = {"seed": job.seed, "steps": job.steps, "agent_steps": agent_steps, "seconds": seconds}
+    counts = {"seed": job.seed, "steps": steps, "agent_steps": agent_steps, "seconds": seconds}
     record.row, record.simulation = counts | metrics, None
     return record
 
@@ -86,30 +86,15 @@ def _stops(
         simulation.advance(step - simulation.step)
         step, last = simulation.step, simulation.step if simulation.has_ended else job.steps
         pictured = step == last and job.run == 0 and simulation.is_world
-        few = simulation.population <= PICTURE_ROWS
-        if _is_due(wanted.agents, step, last) or (pictured and few and not wanted.agents):
-            agents = simulation.agent_columns()
-            record.add("agents", {"step": np.full(simulation.population, step), **agents})
-        if _is_due(wanted.maps, step, last) or (pictured and _has_small_map(simulation)):
-            record.add("maps", _map_columns(simulation))
+        due = _is_due(wanted.agents, step, last), _is_due(wanted.maps, step, last)
+        for table, columns in snapshots(simulation, *due, pictured):
+            record.add(table, columns)
         if _is_due(interval, step, last) or step == also:
             yield step
         if simulation.has_ended:
             return
         if step in job.shifts:
             simulation.shift(job.shifts[step])
-
-
-def _has_small_map(simulation: Simulation) -> bool:
-    small = all(len(layer.cells) <= PICTURE_ROWS for layer in simulation.model.layers().values())
-    return small and needs.PLACES.met_by(simulation.model)
-
-
-def _map_columns(simulation: Simulation) -> Columns:
-    layers = simulation.layers()
-    rows, columns = np.indices(next(iter(layers.values())).shape, dtype=np.int32).reshape(2, -1)
-    place = {"step": np.full(len(rows), simulation.step), "row": rows, "column": columns}
-    return place | {name: levels.ravel() for name, levels in layers.items()}
 
 
 def _own_measures(simulation: Simulation) -> dict[str, float]:

@@ -18,8 +18,6 @@ class Limits(NamedTuple):
 
 
 _IN_A_WORLD, _IN_EPISODES = Limits(10_000_000, 10_000), Limits(1_000_000_000_000, 50)
-# Run 0 keeps its final map and agents for pictures, unless they have more rows than this.
-PICTURE_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Job:
             raise InputError(f"steps must be a whole number from 0 to {limit:,}, not {self.steps}.")
         model = self.composition.applied_to(self.model).prepare(self.seed)
         self.composition.check(model)
-        if self.recording.maps and not needs.PLACES.met_by(model):
+        if self.recording.maps and not needs.MAP.met_by(model):
             raise InputError(f"{model.name} has no map to record.")
         for step, changes in sorted(self.shifts.items()):
             if not (isinstance(step, int) and 0 <= step < self.steps):

@@ -1,9 +1,10 @@
 """What a mechanism may need from a model. A mismatch is refused before the run, with its reason."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from decisim.core.agents.space import Space
 from decisim.core.model import Model
 from decisim.core.world import World
 
@@ -52,6 +53,28 @@ PLACES = Need(
 
 def is_world_on_map(model: Model) -> bool:
     return not EPISODES.met_by(model) and PLACES.met_by(model)
+
+
+def agents_meet(model: Model) -> bool:
+    return model.space.header is not None
+
+
+def kinds_of(model: Model) -> Mapping[str, Model]:
+    """Each kind of a prepared world by its name, if it lists any."""
+    return getattr(model, "_sim_kinds", {})
+
+
+def spaces_of(model: Model) -> list[Space]:
+    """The grid or plane and the networks of a prepared world."""
+    return list(vars(model)["sim_agents"].all_spaces()) if agents_meet(model) else []
+
+
+def _has_map(model: Model) -> bool:
+    header = model.space.header
+    return PLACES.met_by(model) or bool(header and header.places and model.layers())
+
+
+MAP = Need("a layer, and agents who have places on it", _has_map)
 
 
 def _has_rule(model: Model) -> bool:

@@ -44,6 +44,8 @@ class Result(Dataset):
         keys: `mechanism`, and the varied parameters.
         settings: The settings, seeds and versions that all runs share.
         folder: Where the tables are stored, if anywhere.
+        links: One row for each link of run 0's network at its end.
+        spaces: Run 0's space and kinds, in a world where agents meet.
     """
 
     def answer(self) -> str:

@@ -33,10 +33,13 @@ class Dataset:
         keys: Sequence[str] = ("mechanism",),
         settings: dict[str, Any] | None = None,
         folder: Path | None = None,
+        links: Table | None = None,
+        spaces: Table | None = None,
     ) -> None:
         self.runs, self.keys, self.settings, self.folder = runs, list(keys), settings or {}, folder
         self.reused = 0  # runs that the folder already held
         self._tables = {"series": series, "agents": agents, "maps": maps, "policies": policies}
+        self._tables |= {"links": links, "spaces": spaces}
 
     @cached_property
     def series(self) -> pl.DataFrame:
@@ -58,6 +61,11 @@ class Dataset:
         """Run 0's final policy in a single-agent model."""
         return self.scan("policies").collect()
 
+    @cached_property
+    def links(self) -> pl.DataFrame:
+        """Run 0's final links, in a world whose only spaces are networks."""
+        return self.scan("links").collect()
+
     @property
     def failed(self) -> pl.DataFrame:
         """The runs that failed, each with its seed and its error."""
@@ -68,7 +76,7 @@ class Dataset:
         """A lazy query of a table, which need not fit in memory.
 
         Args:
-            table: "runs", "series", "agents", "maps" or "policies".
+            table: "runs", "series", "agents", "maps", "policies", "links" or "spaces".
         """
         if table not in TABLES:
             raise unknown("table", table, TABLES)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-DETAILS = ("series", "agents", "maps", "policies")
+DETAILS = ("series", "agents", "maps", "policies", "links", "spaces")
 # `runs` is written last, because a run's row there says that all its other rows are stored.
 TABLES = (*DETAILS, "runs")
 RUN_COLUMNS = ("seed", "steps", "agent_steps", "seconds", "error")
