@@ -21,9 +21,13 @@ _MOST_NAMED_POINTS = 6
 
 
 def answer(outcomes: Outcomes) -> str:
-    """A few sentences on the headline metric. A sweep is judged on the mean over its values."""
-    if (metric := outcomes.headline) is None:
-        return "No finished run has a metric to compare."
+    """A few sentences on the headline metric, or on that of each kind."""
+    answers = [answer_on(outcomes, metric) for metric in outcomes.headlines]
+    return " ".join(answers) or "No finished run has a metric to compare."
+
+
+def answer_on(outcomes: Outcomes, metric: str) -> str:
+    """A sweep is judged on the mean over its values."""
     declared = outcomes.presentation.headline
     better = declared.get(metric)
     runs = across_settings(outcomes.measured(metric), outcomes.parameters)
@@ -49,23 +53,35 @@ def answer(outcomes: Outcomes) -> str:
 
 
 def cautions(outcomes: Outcomes) -> list[str]:
-    """How many runs died out, and how many failed each of the model's checks."""
+    """How many runs died out, ended early, and failed each of the model's checks."""
     found = []
     for name in outcomes.metrics:
-        stem, _, group = name.partition(".")
-        if stem == "final_population" and (where := _runs_at(outcomes, name, 0)):
-            found.append(f"{f'The group {group}' if group else 'The population'} died out {where}.")
+        stem, _, part = name.partition(".")
+        is_group = bool(part) and part not in outcomes.kinds
+        if stem == "final_population" and (where := _runs_at(outcomes, name, 0, is_group)):
+            who = f"The {'group' if is_group else 'kind'} {part}" if part else "The population"
+            found.append(f"{who} died out {where}.")
     if found:
         found[-1] += " Means over agents leave out the runs and steps in which nobody was alive."
+    if len(outcomes.ended):
+        first, last = outcomes.ended.select(first=pl.min("steps"), last=pl.max("steps")).row(0)
+        when = f"after {first:,} to {last:,} steps" if first < last else f"at step {last:,}"
+        which = "every run"
+        if len(outcomes.ended) < len(outcomes.runs):
+            which = f"{len(outcomes.ended):,} of {len(outcomes.runs):,} runs"
+        found.append(f"The world ended {which} early, {when}.")
     for name, fault, advice in outcomes.presentation._faults():
         if name in outcomes.metrics and (where := _runs_at(outcomes, name, fault)):
             found.append(f"The metric {name} is {fault} {where}. {advice}")
     return found
 
 
-def _runs_at(outcomes: Outcomes, metric: str, level: int) -> str:
-    value = pl.col(metric).cast(pl.Float64)
-    counts = outcomes.runs.group_by("mechanism", maintain_order=True).agg(
+def _runs_at(outcomes: Outcomes, metric: str, level: int, mixes_only: bool = False) -> str:
+    """Outside a mix, a group is a whole kind."""
+    value, table = pl.col(metric).cast(pl.Float64), outcomes.runs
+    if mixes_only and outcomes.kinds:
+        table = table.filter(pl.col("mechanism").str.contains("*", literal=True))
+    counts = table.group_by("mechanism", maintain_order=True).agg(
         _count=(value == level).sum(), _runs=value.count()
     )
     parts = [

@@ -1,5 +1,6 @@
 """`Outcomes`: which columns of a result are keys and which are metrics, and its finished runs."""
 
+import dataclasses
 import pkgutil
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import polars as pl
 from decisim.analysis.names import INTERVAL_STATISTICS, interval_column, usable
 from decisim.catalog import builtin
 from decisim.core.presentation import Presentation
+from decisim.core.world import World
 from decisim.errors import InputError, unknown
 from decisim.storage.dataset import Dataset
 
@@ -43,7 +45,26 @@ class Outcomes:
         return self._renamed.get(column) or usable(column)
 
     @cached_property
+    def kinds(self) -> list[str]:
+        """The names of the world's kinds, if it has several."""
+        if "kinds" not in self.columns("spaces"):
+            return []
+        listed = self.scan("spaces").select("kinds").collect().to_series()
+        names = list(dict.fromkeys(name for text in listed for name in text.split(",") if name))
+        return names if len(names) > 1 else []
+
+    @cached_property
     def presentation(self) -> Presentation:
+        """A total over species says little, so a world's default headline is taken by kind."""
+        found = self._stored_presentation()
+        if self.kinds and found.headline == Presentation.of(World).headline:
+            pairs = found.headline.items()
+            by_kind = {f"{name}.{kind}": better for name, better in pairs for kind in self.kinds}
+            if any(map(self.has, by_kind)):
+                return dataclasses.replace(found, headline=by_kind)
+        return found
+
+    def _stored_presentation(self) -> Presentation:
         settings = self.result.settings
         if "presentation" in settings:
             return Presentation._from_settings(settings["presentation"])
@@ -54,7 +75,7 @@ class Outcomes:
         return next((base for base in bases if base.series[0] in series), Presentation.of(object))
 
     def scan(self, table: str) -> pl.LazyFrame:
-        """One of `series`, `agents`, `maps` and `policies`."""
+        """Any table but `runs`."""
         found = self.result.scan(table)
         names = {name: self._name(name) for name in found.collect_schema()}
         return found.rename({old: new for old, new in names.items() if old != new})
@@ -65,6 +86,23 @@ class Outcomes:
         others = {interval_column(each, name) for name in names for each in INTERVAL_STATISTICS}
         others |= {*self.keys, "run", "step"}
         return [name for name in names if name not in others]
+
+    def at_end(self, table: str) -> pl.LazyFrame:
+        """The rows of each run's last step."""
+        rows, labels = self.scan(table), [*self.keys, "run"]
+        if self.ended.is_empty():
+            last = rows.select(pl.col("step").max()).collect(engine="streaming").item()
+            return rows.filter(pl.col("step") == last)
+        ends = self.runs.select(*labels, step="steps").lazy()
+        return rows.join(ends, [*labels, "step"], "semi", nulls_equal=True, maintain_order="left")
+
+    @cached_property
+    def ended(self) -> pl.DataFrame:
+        """The runs that the world ended before the steps that were asked for."""
+        if "steps" not in self.runs or "steps" not in self.result.settings:
+            return self.runs.clear()
+        is_short = pl.col("steps") < self.result.settings["steps"]
+        return self.runs.filter(is_short if "stopped" in self.runs else False)
 
     def check_metric(self, metric: str) -> None:
         if metric not in self.metrics and metric not in _BOOKKEEPING:
@@ -115,13 +153,21 @@ class Outcomes:
                 return name
         return names[0] if names else None
 
+    @cached_property
+    def headlines(self) -> list[str]:
+        """The headline and, if it is about one kind, the same for each other that is declared."""
+        stem, _, kind = (self.headline or "").partition(".")
+        alike = [f"{stem}.{each}" for each in self.kinds] if kind in self.kinds else []
+        declared = [name for name in alike if name in self.presentation.headline and self.has(name)]
+        return declared or ([self.headline] if self.headline else [])
+
     def _is_zero(self, metric: str) -> bool:
         size = pl.col(metric).cast(pl.Float64).fill_nan(None).abs()
         return bool(self.runs.select((size <= self._rounding(metric)).all()).item())
 
     def headline_first(self) -> list[str]:
         """The metrics, led by the headline and the model's checks."""
-        first = [self.headline, *(metric for metric, _, _ in self.presentation._faults())]
+        first = [*self.headlines, *(metric for metric, _, _ in self.presentation._faults())]
         return list(dict.fromkeys([*(n for n in first if n and n in self.metrics), *self.metrics]))
 
 

@@ -26,8 +26,10 @@ def spoken(column: str) -> str:
 
 
 def in_sentence(column: str) -> str:
-    """`carrying_capacity` as a sentence says it."""
+    """`carrying_capacity` as a sentence says it, and `carrying_capacity.wolf` likewise."""
     words = column.replace("own_", "mean drawn ", 1) if column.startswith("own_") else column
+    if part := re.fullmatch(r"([\w ]+)\.([A-Za-z][\w-]*)", words):
+        return f"{part[1].replace('_', ' ')} of {part[2]}"
     return words if "." in words else words.replace("_", " ")
 
 

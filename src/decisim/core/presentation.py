@@ -31,6 +31,10 @@ class Presentation:
         wealth: The column of the agents' table whose histogram the report shows.
         mechanisms: What `decisim run` compares if it is given none. Those that do not suit the
             model are passed over.
+        colour: What pictures colour agents by: "kind", "group", or a column of the agents' table.
+        categories: For a whole-number field, the names of its values from 0.
+        heading: The two fields that say how far right and how far up an agent points. Agents are
+            then drawn as arrows.
     """
 
     headline: Mapping[str, Direction] = field(default_factory=dict)
@@ -41,6 +45,9 @@ class Presentation:
     paths: Mapping[str, str | float | None] = field(default_factory=dict)
     wealth: str = ""
     mechanisms: Sequence[str] = ()
+    colour: str = ""
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    heading: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, example in _EXAMPLES.items():
@@ -52,9 +59,17 @@ class Presentation:
                     f"Presentation: the headline '{metric}' needs 'higher', 'lower' or None, "
                     f"not {better!r}."
                 )
-        for name in ("series", "minor", "mechanisms"):
+        for name in ("series", "minor", "mechanisms", "heading"):
             names = getattr(self, name)  # ("price") lacks its comma.
             object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
+        if len(self.heading) not in (0, 2):
+            raise InputError('Presentation: `heading` needs two fields, such as ("vx", "vy").')
+        for name, values in self.categories.items():
+            is_list = isinstance(values, list | tuple) and all(isinstance(v, str) for v in values)
+            if not is_list or len(set(values)) < len(values):
+                raise InputError(
+                    f"Presentation: the categories of '{name}' must be a list of different names."
+                )
 
     @classmethod
     def of(cls, model: type) -> Self:
@@ -89,6 +104,7 @@ _EXAMPLES = {
     "scales": '{"shortfall": "mean_demand"}',
     "checks": '{"settled": "Give more steps."}',
     "paths": '{"output": None}',
+    "categories": '{"health": ["well", "ill"]}',
 }
 # For a model of one agent. `World` has its own.
 _DEFAULT = Presentation(

@@ -53,6 +53,11 @@ class Comparison:
         return found
 
     @property
+    def has_ended(self) -> bool:
+        """Whether the world has ended every run. One that ends sooner stays as it was."""
+        return all(run.simulation.has_ended for run in self.runs)
+
+    @property
     def can_stop(self) -> bool:
         """Whether the next `advance` may be stopped. Quick steps are left to finish."""
         return self._step_seconds > _SLOW_SECONDS and self.runs[0].can_copy
@@ -64,6 +69,8 @@ class Comparison:
     def advance(self, steps: int) -> bool:
         """Make at least one step, and up to `steps` if they are quick. False if it was stopped."""
         self._refuse_after_failure()
+        if self.has_ended:
+            return True
         if self.step >= self.pace.most_steps:
             raise RunError(f"The explorer stops at {self.step:,} steps. Run a study to go further.")
         later = [step for step in self.scenario.shifts if step > self.step]
@@ -96,7 +103,7 @@ class Comparison:
             # A growing population makes each step slower, so a batch at most doubles the run.
             affordable = min(int(_BATCH_SECONDS / self._step_seconds), self.step)
             self._advance_by(min(until - self.step, max(1, affordable)))
-            if self.step == until or time.perf_counter() > deadline:
+            if self.step == until or self.has_ended or time.perf_counter() > deadline:
                 return
 
     def _advance_by(self, steps: int) -> None:
@@ -104,7 +111,7 @@ class Comparison:
         for run in self.runs:
             with self._blaming(run):
                 run.simulation.advance(steps)
-        self.step += steps
+        self.step = max(run.simulation.step for run in self.runs)
         self._step_seconds = (time.perf_counter() - began + 1e-9) / steps
 
     @contextlib.contextmanager
@@ -129,6 +136,8 @@ class Comparison:
         All changes at one step are made as one shift, as a replay or a study will make them.
         """
         self._refuse_after_failure()
+        if self.has_ended:
+            raise InputError("Every run has ended, so there is no next step to change.")
         if _has(self.runs, key, value):
             return
         changes = {**self.scenario.shifts.get(self.step, {}), key: value}

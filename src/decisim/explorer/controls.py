@@ -20,6 +20,7 @@ from decisim.core.settings import Settings
 from decisim.errors import InputError
 from decisim.explorer.labels import shortened, value_text
 from decisim.explorer.menu import one_of
+from decisim.spaces.grid import Size
 
 WIDTH, BOX_WIDTH, _MENU_WIDTH = 250, 78, 110  # pixels
 _END_MULTIPLE = 4  # Where no limit is near, a slider goes to this many times the value.
@@ -175,7 +176,8 @@ def _control(key: str, field: FieldInfo, value: Any, entered: Entered) -> Contro
         return SliderWithBox(key, field, value, entered)
     if typing.get_origin(kind) is typing.Literal:
         return Choice(key, (value, *typing.get_args(kind)), entered, width=_MENU_WIDTH)
-    return Box(key, _read_pair, entered) if kind == tuple[int, int] else None
+    is_pair = kind in (tuple[int, int], typing.get_args(Size)[0])
+    return Box(key, _read_pair, entered) if is_pair else None
 
 
 def _captioned(key: str, control: Control) -> list[UIElement]:

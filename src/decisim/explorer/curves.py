@@ -6,6 +6,7 @@ import numpy as np
 from bokeh.core.properties import field
 from bokeh.models import DataRange1d, LinearScale, NumeralTickFormatter, Range1d
 
+from decisim.analysis.names import in_sentence
 from decisim.explorer.charts import REFERENCE_LINE, Updates, chart, data, hover, line_style, source
 from decisim.explorer.comparison import Comparison
 from decisim.explorer.labels import shortened
@@ -22,11 +23,13 @@ class Curves:
         self, comparison: Comparison, series: str, styles: Sequence[Style], log: bool
     ) -> None:
         self._series, self._log = series, log
-        floor = {"start": 0} if series in ("population", "regret") and not log else {}
+        floor = (
+            {"start": 0} if series.partition(".")[0] in ("population", "regret") and not log else {}
+        )
         self.plot = plot = chart(
             "curves",
             "step",
-            series,
+            in_sentence(series),
             x_range=DataRange1d(start=0, range_padding=0.01),
             y_range=DataRange1d(**floor),
             y_axis_type="log" if log else "linear",

@@ -44,9 +44,13 @@ def _with_full_path(name: str) -> str:
 
 
 def _in_study(composition: Composition) -> str:
+    groups = composition.groups
+    firsts = {group.kind: group for group in reversed(groups) if group.kind}
     return "+".join(
-        _with_full_path(group.label) + (f"*{group.count}" if group.count else "")
-        for group in composition.groups
+        (f"{group.kind}=" if group.kind and firsts[group.kind] is group else "")
+        + _with_full_path(group.label)
+        + (f"*{group.count}" if group.count else "")
+        for group in groups
     )
 
 

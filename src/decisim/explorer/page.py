@@ -77,6 +77,9 @@ class Page:
                 self._speed.value, self._usual_speed = f"{speed:,} steps a second", speed
             self._shown = comparison.scenario, comparison.step
             self._clock.text = f"Step {comparison.step:,}"
+            if comparison.has_ended:
+                self._clock.text += ": every run has ended"
+                self._pause()
 
         return draw
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from decisim.core import needs
+from decisim.core.presentation import Presentation
 from decisim.errors import InputError
 from decisim.explorer.templating import html
 from decisim.simulation.simulation import Simulation
@@ -18,9 +20,12 @@ def reasons_html(simulation: Simulation, agent: int, colour: str) -> str:
     if agents.is_empty():
         return html("reasons", f"Agent {agent} is not alive.", {}, [], [], colour, "")
     who = agents.row(0, named=True)
-    state = {
-        name: who.get(f"state_{name}", who.get(name)) for name in simulation.model.space.fields
-    }
+    model = simulation.model
+    fields = needs.kinds_of(model).get(who.get("kind", ""), model).space.fields
+    state = {name: who.get(f"state_{name}", who.get(name)) for name in fields}
+    for name, names in Presentation.of(type(model)).categories.items():
+        if name in state:
+            state[name] = dict(enumerate(names)).get(state[name], state[name])  # type: ignore[arg-type]
     rows: list[dict[str, Any]] = []
     try:
         reasons = simulation.why(agent)
@@ -34,5 +39,8 @@ def reasons_html(simulation: Simulation, agent: int, colour: str) -> str:
         if len(rows) > _MOST_ROWS:
             note += f" {len(rows) - _MOST_ROWS:,} more rows are not shown."
         note = note if rows else "It has made no decision yet."
-    heading = f"Agent {agent} ({who['group']})"
+    group = who["group"]
+    if "kind" in who:
+        group = f"{who['kind']}, {group.removeprefix(who['kind'] + '=')}"
+    heading = f"Agent {agent} ({group})"
     return html("reasons", heading, state, columns, rows[:_MOST_ROWS], colour, note)

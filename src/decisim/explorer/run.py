@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.catalog.composition import Composition
+from decisim.core import needs
 from decisim.core.market import Market
 from decisim.core.model import Model
 from decisim.explorer.scenario import Changes
+from decisim.simulation.recorder import measures_of
 from decisim.simulation.scoring import Scorekeeper
 from decisim.simulation.simulation import Simulation
+from decisim.views.live import Watcher
 
 Floats = NDArray[np.float64]
 Series = tuple[Floats, Floats]  # steps, values
@@ -23,6 +26,12 @@ class Run:
         self.simulation = Simulation(model, composition, seed=seed, explain=True)
         self.can_copy = _can_copy(self.simulation.model)
         self._history: dict[str, Floats] = {}  # of a world, at every step
+        self._parts: dict[str, dict[str, Floats]] = {}  # of kinds and groups, once asked for
+        self._recorded = -1  # the step
+        self.watcher = Watcher()
+        schedules = measures_of(self.simulation.model).items()
+        # The steps between the values of each measure, or 0 if a run takes it only at its end.
+        self.measures = {name: each.every for name, each in schedules if each.role == "measure"}
         self._samples: dict[str, list[tuple[int, float]]] = {}  # at the steps that were recorded
         self._totals: dict[str, tuple[float, int]] = {}  # sum and count, at the last sample
         self._rational_prices: dict[int, float] = {}  # by the first step at which each holds
@@ -63,8 +72,15 @@ class Run:
     def record(self) -> None:
         """Bring the series up to the present step."""
         simulation, found = self.simulation, {}
+        if simulation.step == self._recorded:  # It has ended.
+            return
+        self._recorded, self._parts = simulation.step, {}
         if simulation.is_world:
             self._history = simulation.history.series() | self._rational_series()
+            if final := [name for name, every in self.measures.items() if not every]:
+                now = simulation.measures()  # Once a frame, since it may cost as much as a tick.
+                found = {name: now[name] for name in final}
+                self._history = {n: each for n, each in self._history.items() if n not in final}
         else:
             rewards, episodes, returns = simulation.episode_totals()
             found = self.scores.now() | self._mean("episode_return", returns, episodes)
@@ -92,17 +108,31 @@ class Run:
         return {name: (total - total_before) / new} if new else {}
 
     def series_names(self) -> list[str]:
-        return [*self._history, *self._samples]
+        """Those of a kind or a group are written `population.wolf`."""
+        names, history = [*self._history, *self._samples], self.simulation.history
+        is_mix = any(group.count for group in self.simulation.composition.groups)
+        for part, groups in self.simulation.selections().items():
+            if is_mix or part in needs.kinds_of(self.simulation.model):
+                shared = {*history.lacking(groups), "rational_price"}
+                names += [f"{name}.{part}" for name in self._history if name not in shared]
+        return names
+
+    def _at_every_step(self, name: str) -> Floats | None:
+        stem, _, part = name.partition(".")
+        if part and part not in self._parts and (groups := self.simulation.selections().get(part)):
+            self._parts[part] = self.simulation.history.series(groups)
+        return self._history.get(name, self._parts.get(part, {}).get(stem))
 
     def series(self, name: str) -> Series:
-        if name in self._history:
-            return np.arange(len(self._history[name]), dtype=float), self._history[name]
+        if (found := self._at_every_step(name)) is not None:
+            every = self.measures.get(name, 1)
+            return np.arange(0, len(found), every, dtype=float), found[::every]
         steps, values = np.array(self._samples.get(name, ()), dtype=float).reshape(-1, 2).T
         return steps, values
 
     def latest(self, name: str) -> float:
-        if name in self._history:
-            return float(self._history[name][-1])
+        if (found := self._at_every_step(name)) is not None:
+            return float(found[:: self.measures.get(name, 1)][-1])
         return float(self._samples[name][-1][1]) if name in self._samples else np.nan
 
 

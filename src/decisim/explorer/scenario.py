@@ -27,7 +27,9 @@ class Slot:
 
     @property
     def is_mix(self) -> bool:
-        return self.composition.groups[0].count is not None
+        """Whether it has counts, or the mechanisms of several kinds."""
+        groups = self.composition.groups
+        return len(groups) > 1 or groups[0].count is not None
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class Scenario:
 
     def with_parameter(self, key: str, value: Any) -> Self:
         model, slots = self.model.replace({key: value}), self.slots
-        if key == "agents":  # A mix has counts of its own, which would override the parameter.
+        # A mix has counts of its own, which would override the parameter.
+        if key == "agents" and not self.offer.has_kinds:
             agents = model.settings()[key]
             slots = tuple(
                 Slot(slot.entry, with_agents(slot.entry, agents)) if slot and slot.is_mix else slot

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from bokeh.layouts import column, row
 from bokeh.models import Div, RadioButtonGroup, UIElement
 
+from decisim.core.world import World
 from decisim.explorer.controls import (
     BOX_WIDTH,
     WIDTH,
@@ -75,7 +76,9 @@ class Sidebar:
         self._show_tab()
 
     def _open(self, offer: Offer) -> None:
-        hidden = _OF_GENERATED_MAPS if offer.model.settings().get("map") else ()
+        hidden: tuple[str, ...] = _OF_GENERATED_MAPS if offer.model.settings().get("map") else ()
+        if offer.has_kinds and not cast(World, offer.model)._declares("agents"):
+            hidden = (*hidden, "agents")  # Each kind counts its own.
         self._offer, self._parameters = offer, SettingsForm(offer.model, self._on_parameter, hidden)
         self._mechanisms = [
             Choice(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from bokeh.layouts import column, row
 from bokeh.models import Button, Select, Spacer
 
+from decisim.core import needs
 from decisim.core.presentation import Presentation
 from decisim.explorer.charts import Updates
 from decisim.explorer.comparison import Comparison
@@ -21,6 +22,7 @@ from decisim.views.style import styles
 # A column whose size comes from its row alone. Its plots may measure themselves against it.
 _COLUMN = {"container-type": "size", "flex": "1 1 0", "min-width": "0"}
 _PANELS, _CURVES = ({"flex": f"{share} 1 0", "min-height": "0"} for share in (3, 2))
+_BY_KIND, _MOST_KINDS = " by kind", 4  # Such a choice has a chart for each kind.
 
 
 class Stage:
@@ -30,9 +32,13 @@ class Stage:
         hint = {"title": "It hides values of 0 or less."}
         self._log = checkbox("Log scale", "log", align="center", html_attributes=hint)
         self._option = Select(sizing_mode="stretch_width", visible=False, name="option")
+        self._colour = Select(
+            title="Colour agents by", sizing_mode="stretch_width", visible=False, name="colour"
+        )
         for widget, attribute in (
             (self._series, "value"),
             (self._option, "value"),
+            (self._colour, "value"),
             (self._log, "active"),
         ):
             widget.on_change(attribute, lambda attr, old, new: redraw())
@@ -43,8 +49,9 @@ class Stage:
         )
         fill = {"sizing_mode": "stretch_both", "styles": _CURVES}
         self._panel_row = row(Spacer(), name="panels", spacing=10, margin=(0, 5), **fill)
-        self._chart, self._tools = column(Spacer(), name="chart", **fill), row(Spacer())
-        notes = self._option, self._key, self._tools, self._reasons, self._shifts, self._clear
+        self._chart, self._tools = row(Spacer(), name="chart", **fill), row(Spacer())
+        menus = self._option, self._colour
+        notes = *menus, self._key, self._tools, self._reasons, self._shifts, self._clear
         self.roots = (
             self._headings,
             self._panel_row,
@@ -58,6 +65,7 @@ class Stage:
         self._panels_option: str | None = None
         self._curves_view: tuple[str, bool] | None = None
         self._world = ""
+        self._by_kind: dict[str, list[str]] = {}
         self._panels: Panels
 
     def read(self, comparison: Comparison) -> Updates:
@@ -70,22 +78,29 @@ class Stage:
             self._open(comparison, labels)
         self._subject = None  # If this frame fails, its new plots never reach the page.
         names = self._series_names(comparison)
-        series, option = (
+        menus = (self._series, names), (self._option, self._options), (self._colour, self._colours)
+        series, option, colour = (
             menu.value if is_same_world and menu.value in choices else next(iter(choices), "")
-            for menu, choices in ((self._series, names), (self._option, self._options))
+            for menu, choices in menus
         )
         layout = self._new_panels(comparison, option) if option != self._panels_option else []
+        if self._panels.colour != colour or layout:
+            self._panels.colour = colour
+            shown = {"options": self._colours, "value": colour, "visible": len(self._colours) > 1}
+            layout.append((self._colour, shown))
+        drawn = self._by_kind.get(series, [series])
         if (view := (series, bool(self._log.active))) != self._curves_view:
             self._curves_view = view
-            self._curves = Curves(comparison, series, self._styles, view[1])
+            self._curves = [Curves(comparison, name, self._styles, view[1]) for name in drawn]
             layout += [
-                (self._chart, {"children": [self._curves.plot]}),
-                (self._legend, {"text": self._curves.legend}),
+                (self._chart, {"children": [each.plot for each in self._curves]}),
+                (self._legend, {"text": self._curves[0].legend}),
                 (self._series, {"options": names, "value": series}),
             ]
         # New plots get their data before they are sent, and so are drawn once.
-        plots = self._panels.read(runs) + self._curves.read(comparison)
-        texts = self._texts(comparison, labels, series)
+        plots = self._panels.read(runs)
+        plots += [update for each in self._curves for update in each.read(comparison)]
+        texts = self._texts(comparison, labels, drawn)
         self._subject = subject
         return plots + layout + texts
 
@@ -98,18 +113,26 @@ class Stage:
         self._kind = panels_for(comparison.runs[0].simulation.model)
         options = [name for run in comparison.runs for name in self._kind.options(run.simulation)]
         self._options = list(dict.fromkeys(options))
+        self._colours = self._kind.colours(comparison.runs)
         self._panels_option = self._curves_view = None
 
     def _series_names(self, comparison: Comparison) -> list[str]:
         names = [name for run in comparison.runs for name in run.series_names()]
         model = comparison.runs[0].simulation.model
-        constant = "" if model.defines("fertile") else "population"
+        constant = "" if model.defines("fertile") or needs.agents_meet(model) else "population"
         leading = [
             name
             for name in Presentation.of(type(model)).series
             if name in names and name != constant
         ]
-        return list(dict.fromkeys([*leading, *names]))
+        kinds, self._by_kind, listed = needs.kinds_of(model), {}, []
+        for name in dict.fromkeys([*leading, *names]):
+            parts = [f"{name}.{kind}" for kind in kinds if f"{name}.{kind}" in names]
+            if 1 < len(parts) <= _MOST_KINDS:
+                self._by_kind[name + _BY_KIND] = parts
+                listed.append(name + _BY_KIND)
+            listed.append(name)
+        return listed
 
     def _new_panels(self, comparison: Comparison, option: str) -> Updates:
         followed = None if self._panels_option is None else self._panels.followed
@@ -129,16 +152,20 @@ class Stage:
             (self._option, {"options": self._options, "value": option, **menu}),
         ]
 
-    def _texts(self, comparison: Comparison, labels: list[str], series: str) -> Updates:
+    def _texts(self, comparison: Comparison, labels: list[str], drawn: list[str]) -> Updates:
         headings = []
         for label, short, style, run in zip(
             labels, shortened(labels), self._styles, comparison.runs, strict=True
         ):
-            numbers = {name: run.latest(name) for name in (series, *self._panels.numbers)}
+            usual = self._by_kind.get("population" + _BY_KIND, self._panels.numbers)
+            numbers = {name: run.latest(name) for name in (*drawn, *run.measures, *usual)}
             known = {
-                n: value for n, value in numbers.items() if n == series or not math.isnan(value)
+                name.removeprefix("population."): value
+                for name, value in numbers.items()
+                if name in drawn or not math.isnan(value)
             }
-            headings.append((label, short, style.colour, known))
+            end = run.simulation.step if run.simulation.has_ended else None
+            headings.append((label, short, style.colour, known, end))
         reasons = ""
         if followed := self._panels.followed:
             index, agent = followed

@@ -1,1 +1,1 @@
-"""Runs a world on a map once, and saves what happens as an animation or as rasters."""
+"""Runs a world once, and saves what happens as an animation or as rasters."""

@@ -12,6 +12,7 @@ from decisim.errors import InputError
 from decisim.exports.replay import Shifts, checked_job, replay
 from decisim.maps.grid import Map
 from decisim.maps.write import check_destination, write_map
+from decisim.views.area import GRID, area_of
 
 VISITS = "visits"
 
@@ -35,7 +36,7 @@ def export_maps(
     at one of the steps 0 to `steps`.
 
     Args:
-        model: A world on a map.
+        model: A world on a map or a grid.
         mechanism: One mechanism or mixed population.
         folder: Where to write the files.
         steps: The length of the run.
@@ -45,7 +46,10 @@ def export_maps(
         **parameters: Values for parameters of the model.
     """
     job = checked_job(as_model(model, parameters), as_composition(mechanism), steps, seed, shifts)
-    layers = job.model.prepare(job.seed).layers()
+    prepared = job.composition.applied_to(job.model).prepare(job.seed)
+    layers, area = prepared.layers(), area_of(prepared)
+    if area and area.space != GRID:
+        raise InputError(f"{prepared.name} has a {area.space}, and rasters need a grid.")
     if VISITS in layers:
         raise InputError(f"The layer `{VISITS}` has the name of the visit counts. Rename it.")
     folder = Path(folder).expanduser()
@@ -57,7 +61,7 @@ def export_maps(
 
     (simulation,) = replay(job, [steps], count_visits=True)
     grids, visits = simulation.layers(), simulation.visits()
-    impassable = np.isnan(next(iter(grids.values()))) & (visits == 0)
+    impassable = np.isnan(next(iter(grids.values()), visits)) & (visits == 0)
     grids[VISITS] = np.where(impassable, np.nan, visits)
     terrain = getattr(simulation.model, "terrain", None)
     for name, values in grids.items():

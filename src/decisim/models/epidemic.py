@@ -20,6 +20,8 @@ class Epidemic(ds.World):
         series=["ill", "attack_rate"],
         minor=["reward", "population"],
         mechanisms=["rule", "uct:width=30,horizon=4", "random"],
+        colour="health",
+        categories={"health": ["susceptible", "ill", "recovered"]},
     )
 
     agents: int = 2000

@@ -16,6 +16,7 @@ class Flocking(ds.World):
         headline={"alignment": "higher"},
         series=["alignment"],
         mechanisms=["rule", "greedy", "random"],
+        heading=("vx", "vy"),
     )
 
     agents: int = 200

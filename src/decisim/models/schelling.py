@@ -11,7 +11,10 @@ class Schelling(ds.World):
     shown = ds.Presentation(
         headline={"content": "higher"},
         series=["reward"],
+        minor=["population"],
         mechanisms=["rule", "q-learning", "random"],
+        colour="colour",
+        categories={"colour": ["blue", "red"], "content": ["no", "yes"]},
     )
 
     size: ds.Size = ds.setting((40, 40), "Columns and rows of the town")

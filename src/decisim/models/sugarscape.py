@@ -22,7 +22,12 @@ class Sugarscape(ds.World):
     name = "sugarscape"
     turns = ds.Turns("sequential")
     tracked = ("sugar", "vision", "metabolism")
-    shown = ds.Presentation(wealth="sugar", mechanisms=["rule", "q-learning:shared=all", "random"])
+    shown = ds.Presentation(
+        series=["population", "gini", "mean_vision", "mean_metabolism"],
+        wealth="sugar",
+        mechanisms=["rule", "q-learning:shared=all", "random"],
+        colour="sugar",
+    )
 
     agents: int = 400
     map: Path | None = ds.setting(None, "A raster or CSV file of capacities; two hills if none")

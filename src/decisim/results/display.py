@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from decisim.analysis.answer import answer, cautions
+from decisim.analysis.answer import answer, answer_on, cautions
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.digits import with_margin
 from decisim.analysis.names import counted
@@ -37,24 +37,42 @@ def _label(value: Any) -> str:
 def _rows(
     lines: list[dict[str, Any]], outcomes: Outcomes, finished: dict[tuple[Any, ...], int]
 ) -> tuple[list[str], list[list[str]]]:
-    """The metrics, and a row for each combination, followed by one for each of its groups."""
-    keys = outcomes.keys
-    found: dict[tuple[Any, ...], dict[str, dict[str, str]]] = {key: {"": {}} for key in finished}
+    """The metrics, and a row for each combination, followed by one for each kind and group."""
+    keys, kinds = outcomes.keys, outcomes.kinds
+    found: dict[tuple[Any, ...], dict[str, dict[str, str]]] = {
+        key: {part: {} for part in ("", *kinds)} for key in finished
+    }
     metrics: dict[str, None] = {}
     for line in lines:
-        metric, group, key = line["metric"], "", tuple(line[name] for name in keys)
-        if "*" in line["mechanism"]:
-            metric, _, group = metric.partition(".")
+        metric, part, key = line["metric"], "", tuple(line[name] for name in keys)
+        if kinds or "*" in line["mechanism"]:
+            metric, _, part = metric.partition(".")
         fewer = f" ({counted(line['runs'], 'run')})" if line["runs"] < finished[key] else ""
-        found[key].setdefault(group, {})[metric] = with_margin(line["mean"], line["high"]) + fewer
+        found[key].setdefault(part, {})[metric] = with_margin(line["mean"], line["high"]) + fewer
         metrics[metric] = None
-    order = {name: place for place, name in enumerate(outcomes.headline_first())}
-    metrics = dict.fromkeys(sorted(metrics, key=lambda name: order.get(name, len(order))))
+    first = [name.partition(".")[0] if kinds else name for name in outcomes.headline_first()]
+    metrics = dict.fromkeys(sorted(metrics, key=[*first, *metrics].index))
+    by_kind = {
+        name.partition(".")[0] for name in outcomes.metrics if name.partition(".")[2] in kinds
+    }
     rows = []
-    for combination, by_group in found.items():
-        for group, cells in by_group.items():
-            labels = [f"  of these, {group}", *[""] * len(keys[1:])] if group else combination
-            rows.append([*map(_label, labels), *(cells.get(name, "–") for name in metrics)])
+    for combination, by_part in found.items():
+        for part, cells in by_part.items():
+            if part in kinds:
+                labels = [f"  {part}", *[""] * len(keys[1:])]
+            elif not part:
+                labels = list(combination)
+            elif f"{part}*" not in combination[0] and any(cells == by_part[k] for k in kinds):
+                continue  # The group is a whole kind.
+            else:
+                labels = [f"  {'group' if kinds else 'of these,'} {part}", *[""] * len(keys[1:])]
+            # A total over kinds is left out, and so is a kind's share of the world's own numbers.
+            blank = [name for name in metrics if kinds and (name in by_kind) != bool(part)]
+            texts = (
+                "" if n in blank and not (part and n in cells) else cells.get(n, "–")
+                for n in metrics
+            )
+            rows.append([*map(_label, labels), *texts])
     return list(metrics), rows
 
 
@@ -62,7 +80,8 @@ def compare(result: Dataset) -> Comparison:
     runs, failures, outcomes = result.runs, len(result.failed), Outcomes(result)
     title = f"{result.settings.get('world', 'Result')}: {counted(len(runs), 'run')}"
     if "steps" in result.settings:
-        title += f" of {counted(result.settings['steps'], 'step')}"
+        limit = "up to " if len(outcomes.ended) else ""
+        title += f" of {limit}{counted(result.settings['steps'], 'step')}"
     combinations = runs.select(result.keys).unique(maintain_order=True)
     shown = Dataset(
         runs.join(combinations.head(MAX_ROWS), result.keys, "semi", nulls_equal=True),
@@ -85,7 +104,8 @@ def compare(result: Dataset) -> Comparison:
         notes.append(f"These are the first {MAX_ROWS} of {len(combinations):,} combinations.")
     if failures:
         notes.append(f"{counted(failures, 'run')} failed, and no mean includes a failed run.")
-    said = [answer(outcomes), *cautions(outcomes)] if lines else []
+    answers = [answer_on(outcomes, metric) for metric in outcomes.headlines]
+    said = [*(answers or [answer(outcomes)]), *cautions(outcomes)] if lines else []
     return Comparison(title, said, [*result.keys, *metrics], rows, len(result.keys), notes)
 
 
@@ -113,7 +133,7 @@ def as_text(result: Dataset, width: int = 100) -> str:
     paragraphs = [table.title, *filled]
     for block in blocks:
         header, *rows = ("  ".join(row) for row in zip(*block, strict=True))
-        paragraphs.append("\n".join([header, "-" * cell_len(header), *rows]))
+        paragraphs.append("\n".join([header, "-" * cell_len(header), *map(str.rstrip, rows)]))
     return "\n\n".join([*paragraphs, "\n".join(table.notes)])
 
 

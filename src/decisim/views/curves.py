@@ -14,6 +14,7 @@ from decisim.analysis.names import spoken
 from decisim.errors import InputError
 from decisim.views import facets as split
 from decisim.views.canvas import Picture, panels, plain_numbers, title_width, wrapped
+from decisim.views.endings import about_endings, continued
 from decisim.views.style import Style, styles
 from decisim.views.thinning import swings, thinned
 
@@ -71,13 +72,61 @@ def curves(outcomes: Outcomes, column: str) -> Picture:
     figure.label("Step", spoken(column))
     about = split.about_means(means, pooled, "bands, on the log scale," if logarithmic else "bands")
     figure.caption = f"{spoken(column)} by step. {about}{_ABOUT_ENVELOPES * enveloped}"
+    figure.caption += about_endings(outcomes, column)
+    return figure
+
+
+def kind_columns(outcomes: Outcomes, column: str) -> dict[str, str]:
+    """The series `column.kind`, by kind."""
+    names, known = {kind: f"{column}.{kind}" for kind in outcomes.kinds}, outcomes.columns("series")
+    return {kind: name for kind, name in names.items() if name in known}
+
+
+def kind_curves(outcomes: Outcomes, column: str) -> Picture:
+    """The mean of a series under each mechanism, with the kinds side by side."""
+    kinds, look = kind_columns(outcomes, column), styles(outcomes.mechanisms)
+    shown, pooled = split.split_parameters(outcomes.runs, outcomes.parameters)
+    lines = [
+        across_settings(_means(outcomes, name, shown, pooled), shown).with_columns(
+            _kind=pl.lit(kind)
+        )
+        for kind, name in kinds.items()
+    ]
+    if (means := pl.concat(lines)).is_empty():
+        raise InputError(f"No finished run has a value of '{column}'.")
+    enveloped = swings(means, ["mechanism", "_kind", *shown], "mean")
+    parts = [
+        (f"{kind}\n{title}".strip(), part.filter(_kind=kind))
+        for title, part in split.facets(means, shown).items()
+        for kind in kinds
+    ]
+    note, parts = split.left_out(len(parts)), parts[: split.MAX_PANELS]
+    columns = len(kinds) if len(kinds) <= 4 else None
+    figure, grid = panels(len(parts), columns, sharex=True, sharey="col" if columns else False)
+    for axes, (title, part) in zip(grid, parts, strict=True):
+        for (mechanism,), line in part.group_by("mechanism", maintain_order=True):
+            draw_band(axes, "step", line, look[mechanism])
+            if enveloped:
+                _draw_envelope(axes, line, look[mechanism])
+        finish_panel(axes, title, outcomes)
+    for axes in grid if column == "population" else ():
+        axes.set_ylim(bottom=-0.015 * axes.get_ylim()[1])
+    figure.key(look)
+    figure.label("Step", spoken(column))
+    about = split.about_means(means, pooled, "bands") + _ABOUT_ENVELOPES * enveloped
+    figure.caption = (
+        f"{spoken(column)} of each kind. {about}{about_endings(outcomes, column)}{note}"
+    )
     return figure
 
 
 def group_columns(outcomes: Outcomes, column: str) -> dict[str, str]:
-    """The series `column.group`, by group."""
+    """The series `column.group`, by group. Outside a mix, a kind's one group is left out."""
     parts = [(name, *name.partition(".")) for name in outcomes.columns("series")]
-    return {group: name for name, stem, _, group in parts if stem == column and group}
+    found = {group: name for name, stem, _, group in parts if stem == column and group}
+    if outcomes.kinds and not any("*" in label for label in outcomes.mechanisms):
+        return {}
+    return {group: name for group, name in found.items() if group not in outcomes.kinds}
 
 
 def group_curves(outcomes: Outcomes, column: str) -> Picture:
@@ -88,11 +137,14 @@ def group_curves(outcomes: Outcomes, column: str) -> Picture:
         _means(outcomes, name, shown, pooled).with_columns(group=pl.lit(group))
         for group, name in groups.items()
     ]
+    if outcomes.kinds:
+        lines = [line.filter(pl.col("mechanism").str.contains("*", literal=True)) for line in lines]
     if not sum(map(len, lines)):
         raise InputError(
             f"This result has no '{column}' by group. Run a mix, as in greedy*5+uct*5."
         )
-    means, look = across_settings(pl.concat(lines), shown), styles(groups)
+    means = across_settings(pl.concat(lines), shown)
+    look = styles(group for group in groups if group in means["group"])
     enveloped = swings(means, ["mechanism", "group", *shown], "mean")
     mixes = {
         mix["mechanism"][0]: split.facets(mix, shown) for mix in means.partition_by("mechanism")
@@ -118,13 +170,14 @@ def group_curves(outcomes: Outcomes, column: str) -> Picture:
     about = split.about_means(means, pooled, "bands") + _ABOUT_ENVELOPES * enveloped
     within = f" in {next(iter(mixes))}" if len(mixes) == 1 else ""
     figure.caption = f"{spoken(column)} of each group{within}. {about}{note}"
+    figure.caption += about_endings(outcomes, column)
     return figure
 
 
 def _means(outcomes: Outcomes, column: str, shown: list[str], pooled: list[str]) -> pl.DataFrame:
     """The estimate at each step or interval, with the mean of each run's `_min` and `_max`."""
     most = min(max(_MOST_POINTS // len(outcomes.runs), _FEWEST_STEPS), _MOST_STEPS)
-    runs = thinned(outcomes.scan("series"), [*outcomes.keys, "run"], column, most)
+    runs = thinned(continued(outcomes, column), [*outcomes.keys, "run"], column, most)
     keys = ["mechanism", *shown, "step"]
     replicates = split.averaged(runs, keys, pooled, "_mean", "_min", "_max")
     return estimate(replicates, keys, "_mean", beside=["_min", "_max"])

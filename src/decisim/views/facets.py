@@ -6,6 +6,7 @@ import polars as pl
 
 from decisim.analysis.columns import across_settings
 from decisim.analysis.names import describe
+from decisim.errors import InputError
 
 MAX_PANELS = 12
 
@@ -42,7 +43,9 @@ def facet_columns(table: pl.DataFrame, keys: Sequence[str]) -> int | None:
 
 def first_point(table: pl.LazyFrame, parameters: Sequence[str]) -> tuple[pl.DataFrame, str]:
     """Each mechanism's first run at the first swept values, and words that say which that is."""
-    head = table.head(1).collect().row(0, named=True)
+    if (first := table.head(1).collect()).is_empty():
+        raise InputError("No run has anything to draw at its end.")
+    head = first.row(0, named=True)
     point = {key: head[key] for key in parameters if head[key] is not None}
     at_point = [
         (pl.col(key) == value) | (pl.col(key).is_null() & ("." in key))
@@ -59,11 +62,6 @@ def left_out(panels: int) -> str:
     """The sentence of a caption that says how many panels did not fit."""
     extra = panels - MAX_PANELS
     return f" {extra} more panels are left out." if extra > 0 else ""
-
-
-def last_step(table: pl.LazyFrame) -> pl.LazyFrame:
-    last = table.select(pl.col("step").max()).collect(engine="streaming").item()
-    return table.filter(pl.col("step") == last)
 
 
 def averaged(

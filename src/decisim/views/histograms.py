@@ -15,8 +15,7 @@ _BINS = 30
 
 def histograms(outcomes: Outcomes, column: str) -> Picture:
     """A column of `agents` at the last step of one run, with a panel for each mechanism."""
-    last = split.last_step(outcomes.scan("agents"))
-    rows, which = split.first_point(last, outcomes.parameters)
+    rows, which = split.first_point(outcomes.at_end("agents"), outcomes.parameters)
     rows = rows.filter(pl.col(column).cast(pl.Float64).is_finite())
     if rows.is_empty():
         raise InputError(f"No living agent has a value of '{column}'.")
@@ -37,7 +36,8 @@ def histograms(outcomes: Outcomes, column: str) -> Picture:
         figure.key(swatches(look, "s"), lines=False)
     name = spoken(column).replace("Mean drawn", "Drawn")
     figure.label(name, "Agents")
-    figure.caption = f"{name} of the agents alive after {rows['step'][0]:,} steps of {which}."
+    when = f"after {rows['step'][0]:,} steps" if rows["step"].n_unique() == 1 else "at the end"
+    figure.caption = f"{name} of the agents alive {when} of {which}."
     return figure
 
 

@@ -1,4 +1,4 @@
-"""Maps with the agents on them."""
+"""The picture of a run's end, from its stored tables."""
 
 import math
 from collections.abc import Mapping
@@ -7,83 +7,125 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
 from decisim.analysis.columns import Outcomes
-from decisim.analysis.names import spoken
+from decisim.analysis.names import in_sentence, spoken
+from decisim.errors import InputError
 from decisim.views import facets as split
+from decisim.views.area import GRID, NETWORK, PLANE, Area
 from decisim.views.canvas import WIDTH, Picture, panels, wrapped
-from decisim.views.style import LAND, NO_DATA, Style, group_styles, swatches
+from decisim.views.colouring import Colouring, colour_choices
+from decisim.views.network_layout import NetworkLayout
+from decisim.views.scene import Subject, scene_of
+from decisim.views.scene_axes import draw_key, draw_scene
+from decisim.views.style import group_styles
 
-COLOURS = LinearSegmentedColormap.from_list("land", LAND).with_extremes(bad=NO_DATA)
-
-
-def map_panels(count: int, shape: tuple[int, ...]) -> tuple[Picture, list[Axes], float]:
-    """Panels for maps of `shape`, and the width of a cell in points."""
-    columns = count if count <= 4 else 3 if count <= 6 or count == 9 else 4
-    cell = min((WIDTH - 0.9) / columns / shape[1], 4.0 / shape[0])
-    figure, grid = panels(count, columns, cell * shape[0] + 0.3)
-    figure.set_size_inches(max(3.0, columns * cell * shape[1] + 0.9), figure.get_figheight() - 0.3)
-    return figure, grid, 72 * cell
+_PLACES = {GRID: ("row", "column"), PLANE: ("x", "y"), NETWORK: ()}
+_ENDS = "source", "target"
 
 
-def draw_land(axes: Axes, levels: NDArray[Any], highest: float) -> AxesImage:
-    """Row 0 is at the top, and cell (row, column) is centred on x = column, y = row."""
-    axes.set_axis_off()
-    return axes.imshow(
-        levels, cmap=COLOURS, vmin=0, vmax=highest or 1, origin="upper", interpolation="nearest"
+def has_space(outcomes: Outcomes) -> bool:
+    if "space" not in outcomes.columns("spaces"):
+        return False
+    return not outcomes.scan("spaces").filter(pl.col("space") != "").collect().is_empty()
+
+
+def maps(outcomes: Outcomes, layer: str = "", colour: str = "") -> Picture:
+    """The last step of one run of each mechanism: its agents, over a layer or their links."""
+    table = "spaces" if has_space(outcomes) else "maps"
+    labels = [*outcomes.keys, "run", "step"]
+    ends = outcomes.at_end(table).select(labels).unique(maintain_order=True)
+    ends, which = split.first_point(ends, outcomes.parameters)
+    extra, ends = split.left_out(len(ends)), ends.head(split.MAX_PANELS)
+    stored = [_tables(outcomes, end) for end in ends.iter_slices(1)]
+    if layer and any(tables["maps"].is_empty() for tables in stored):
+        raise InputError(f"The layer '{layer}' was too large to keep.")
+    subjects = [_subject(tables, layer, outcomes) for tables in stored]
+    names = ends["mechanism"].to_list()
+    colouring = _colouring(outcomes, dict(zip(names, subjects, strict=True)), colour)
+    scenes = [scene_of(subject, colouring) for subject in subjects]
+    colouring = colouring.covering(scene.numbers for scene in scenes)
+    highest = max((float(np.nanmax(s.levels)) for s in subjects if s.levels is not None), default=0)
+
+    figure, grid = _panels(len(scenes), scenes[0].area, bool(layer) + bool(colouring.scale()))
+    is_one_step = ends["step"].n_unique() == 1
+    for axes, scene, name, step in zip(grid, scenes, names, ends["step"], strict=True):
+        draw_scene(axes, scene, colouring, highest)
+        title = wrapped(name, math.floor(80 / min(len(scenes), 4)))
+        axes.set_title(title if is_one_step else f"{title}\nstep {step:,}")
+    draw_key(figure, grid, scenes, colouring, layer, highest)
+    shapes = "dots" if scenes[0].headings is None else "arrows"
+    what = f"{spoken(layer)} and agents" if layer else "Agents"
+    when = f"after {ends['step'][0]:,} steps" if is_one_step else "at the end"
+    notes = [note for scene in scenes for note in scene.notes]
+    if any(_lacks_agents(tables) for tables in stored):
+        notes.append("Where the agents were too many to keep, none is drawn.")
+    figure.caption = " ".join(
+        [
+            f"{what} ({shapes}, coloured by {in_sentence(colouring.column)}) {when} of {which}.",
+            *dict.fromkeys(notes),
+        ]
     )
-
-
-def agent_marks(style: Style, cell_points: float) -> dict[str, Any]:
-    """Keywords for `plot` that draw agents about as large as their cells."""
-    size = min(max(0.95 * cell_points, 1.2), 8)
-    edge = {"markeredgecolor": "white", "markeredgewidth": size / 12}
-    return {**Style(style.fill(), "o").point(), **edge, "markersize": size}
-
-
-def maps(outcomes: Outcomes, layer: str) -> Picture:
-    """A layer at the last step of one run of each mechanism, with its agents."""
-    cells, which = split.first_point(split.last_step(outcomes.scan("maps")), outcomes.parameters)
-    runs = cells.partition_by("mechanism")[: split.MAX_PANELS]
-    crowds = _crowds(outcomes, runs)
-    grids = [_grid(run, layer) for run in runs]
-    highest = max(float(np.nanmax(levels)) for levels in grids)
-    groups = {run["mechanism"][0]: list(crowd) for run, crowd in zip(runs, crowds, strict=True)}
-    look = group_styles(groups)
-    figure, grid, cell_points = map_panels(len(runs), grids[0].shape)
-    for axes, run, levels, crowd in zip(grid, runs, grids, crowds, strict=True):
-        image = draw_land(axes, levels, highest)
-        for group, agents in crowd.items():
-            marks = agent_marks(look[group], cell_points)
-            axes.plot(agents["column"], agents["row"], **marks, rasterized=len(agents) > 5000)
-        axes.set_title(wrapped(run["mechanism"][0], math.floor(80 / min(len(runs), 4))))
-    figure.colorbar(image, ax=grid, label=spoken(layer), shrink=0.7, aspect=25).outline.set_visible(
-        False
-    )
-    if any(names not in ([], [label]) for label, names in groups.items()):
-        figure.key(swatches(look), lines=False)
-    step = cells["step"][0]
-    figure.caption = f"{spoken(layer)} and agents (dots) after {step:,} steps of {which}."
+    figure.caption += extra
     return figure
 
 
-def _grid(cells: pl.DataFrame, layer: str) -> NDArray[np.float64]:
+def _panels(count: int, area: Area, scales: int) -> tuple[Picture, list[Axes]]:
+    columns = count if count <= 4 else 3 if count <= 6 or count == 9 else 4
+    beside = 0.2 + 0.7 * scales
+    unit = min((WIDTH - beside) / columns / area.width, 4.0 / area.height)
+    figure, grid = panels(count, columns, max(unit * area.height, 0.4) + 0.5)
+    figure.set_figwidth(max(3.0, columns * unit * area.width + beside))
+    return figure, grid
+
+
+def _tables(outcomes: Outcomes, end: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """The rows of one run and step."""
+    is_its = [pl.col(name).eq_missing(value) for name, value in end.row(0, named=True).items()]
+    return {
+        table: outcomes.scan(table).filter(is_its).drop(end.columns).collect(engine="streaming")
+        if outcomes.columns(table)
+        else pl.DataFrame()
+        for table in ("spaces", "maps", "agents", "links")
+    }
+
+
+def _lacks_agents(tables: Mapping[str, pl.DataFrame]) -> bool:
+    return len(tables["spaces"]) > 0 and len(tables["agents"]) < tables["spaces"]["agents"][0]
+
+
+def _subject(tables: Mapping[str, pl.DataFrame], layer: str, outcomes: Outcomes) -> Subject:
+    levels = _levels(tables["maps"], layer) if layer else None
+    if len(facts := tables["spaces"]):
+        area = Area(*facts.select("space", "width", "height").row(0))
+    else:  # A plain world is as large as its layers.
+        assert levels is not None
+        area = Area(GRID, *levels.shape[::-1])
+    heading = outcomes.presentation.heading
+    agents: dict[str, Any] = {name: np.zeros(0, int) for name in ("agent", *_PLACES[area.space])}
+    agents["group"] = np.zeros(0, str)
+    if len(rows := tables["agents"]):
+        agents = {column.name: column.to_numpy() for column in rows.sort("agent")}
+    heading = heading if agents.keys() >= {*heading} else ()
+    if area.space != NETWORK:
+        return Subject(area, agents, levels, heading=heading)
+    links: dict[str, Any] | None = None
+    if len(kept := tables["links"]) == facts["links"][0] and not _lacks_agents(tables):
+        links = {n: kept[n].to_numpy() if len(kept) else np.zeros(0, int) for n in _ENDS}
+    return Subject(area, agents, None, links, NetworkLayout(agents["agent"], links))
+
+
+def _levels(cells: pl.DataFrame, layer: str) -> NDArray[np.float64]:
     rows, columns = cells["row"].to_numpy(), cells["column"].to_numpy()
     levels = np.full((rows.max() + 1, columns.max() + 1), np.nan)
     levels[rows, columns] = cells[layer].to_numpy()
     return levels
 
 
-def _crowds(outcomes: Outcomes, runs: list[pl.DataFrame]) -> list[Mapping[str, pl.DataFrame]]:
-    """For each run's map, the agents of that run and step by group."""
-    if "row" not in outcomes.columns("agents"):
-        return [{} for _ in runs]
-    labels = [*outcomes.keys, "run", "step"]
-    wanted = pl.concat(run.select(labels).head(1) for run in runs)
-    agents = outcomes.scan("agents").join(wanted.lazy(), on=labels, how="semi", nulls_equal=True)
-    found = agents.collect(engine="streaming")
-    crowds = [found.filter(mechanism=run["mechanism"][0]).sort("agent") for run in runs]
-    return [{part["group"][0]: part for part in crowd.partition_by("group")} for crowd in crowds]
+def _colouring(outcomes: Outcomes, subjects: Mapping[str, Subject], colour: str) -> Colouring:
+    columns = {name: values for s in subjects.values() for name, values in s.agents.items()}
+    groups = {name: list(dict.fromkeys(s.agents["group"])) for name, s in subjects.items()}
+    is_mix, declared = any("*" in name for name in subjects), outcomes.presentation
+    colour = colour or colour_choices(columns, declared, is_mix)[0]
+    return Colouring.of(colour, declared, outcomes.kinds, group_styles(groups))

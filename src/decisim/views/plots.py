@@ -10,9 +10,9 @@ from decisim.errors import InputError, unknown
 from decisim.storage.dataset import Dataset
 from decisim.views.canvas import Picture, house_style
 from decisim.views.comparisons import outcome, shares
-from decisim.views.curves import curves, group_columns, group_curves
+from decisim.views.curves import curves, group_columns, group_curves, kind_columns, kind_curves
 from decisim.views.histograms import histograms
-from decisim.views.landscapes import maps
+from decisim.views.landscapes import has_space, maps
 from decisim.views.paths import paths
 from decisim.views.policies import policies
 
@@ -22,12 +22,15 @@ Drawings = dict[str, Callable[[], Picture]]
 def plot(result: Dataset, what: str | None = None) -> Picture:
     """A Matplotlib figure of `what`; by default the main series. `plot_names` lists the choices.
 
-    - a series, such as `population`, `regret` or `price`: its course by step
+    - a series, such as `population`, `regret` or `price`: its course by step, and by kind
+    - `total:SERIES`: over all kinds together
     - `outcome:METRIC`: by mechanism, or against the swept parameters
     - `variance:METRIC`: where its variance comes from
     - `groups:SERIES`: by group, in mixed populations
     - `agents:COLUMN`, `wealth`: a histogram over the agents at the end
-    - `policy`, `map:LAYER`
+    - `map:LAYER`, or `map` without layers: the agents in their space at the end
+    - `colour:COLUMN`: that picture, with the agents coloured by this column
+    - `policy`
 
     Where only one kind has that name, or for the main one of a kind, half a name will do:
     `carrying_capacity`, `variance`, `map`.
@@ -57,7 +60,11 @@ def drawings(outcomes: Outcomes) -> Drawings:
     stems = dict.fromkeys(name.partition(".")[0] for name in series)
     stems = dict.fromkeys([*(name for name in declared.series if name in stems), *stems])
     metrics = outcomes.headline_first()
-    fields = [name for name in _filled(outcomes, "agents") if name not in ("agent", "group")]
+    fields = [
+        name for name in _filled(outcomes, "agents") if name not in ("agent", "group", "kind")
+    ]
+    kinds = outcomes.scan("agents").collect_schema()
+    fields = [name for name in fields if kinds[name] != pl.String]
     layers = [name for name in _filled(outcomes, "maps") if name not in ("row", "column")]
 
     found: Drawings = {
@@ -65,14 +72,25 @@ def drawings(outcomes: Outcomes) -> Drawings:
         for name in stems
         if name in series
     }
+    by_kind = [
+        name for name in found if kind_columns(outcomes, name) and name not in declared.paths
+    ]
+    found |= {name: partial(kind_curves, outcomes, name) for name in by_kind}
+    for name in (each for stem in by_kind for each in kind_columns(outcomes, stem).values()):
+        found[name] = partial(curves, outcomes, name)
     for kind, draw, names in (
         ("outcome", outcome, metrics),
         ("variance", shares, [name for name in metrics if outcomes.varies(name)]),
         ("groups", group_curves, [name for name in stems if group_columns(outcomes, name)]),
+        ("total", curves, by_kind),
         ("map", maps, layers),
         ("agents", histograms, fields),
     ):
         found |= {f"{kind}:{name}": partial(draw, outcomes, name) for name in names}
+    if layers or has_space(outcomes):
+        found |= {} if layers else {"map": partial(maps, outcomes)}
+        for name in ("group", *["kind"] * bool(outcomes.kinds), *fields):
+            found[f"colour:{name}"] = partial(maps, outcomes, next(iter(layers), ""), name)
     if _filled(outcomes, "policies"):
         found["policy"] = partial(policies, outcomes)
     if wealth := _wealth(outcomes, fields, series):
@@ -84,6 +102,7 @@ def _wealth(outcomes: Outcomes, fields: list[str], series: list[str]) -> str | N
     """The declared column, or else the first tracked field, or else the first real-valued one."""
     kinds = outcomes.scan("agents").collect_schema()
     state = [name for name in fields if not name.startswith(("last_", "own_"))]
+    state = [name for name in state if name not in ("x", "y") or not has_space(outcomes)]
     tracked = [name.removeprefix("mean_") for name in series if name.startswith("mean_")]
     real = [name for name in state if kinds[name] == pl.Float64]
     names = outcomes.presentation.wealth, "wealth", *tracked, *real

@@ -13,6 +13,7 @@ import jinja2
 import polars as pl
 from matplotlib.figure import Figure
 
+from decisim.analysis.columns import Outcomes
 from decisim.analysis.names import counted
 from decisim.errors import InputError
 from decisim.files import write_bytes
@@ -131,8 +132,10 @@ def _facts(result: Dataset | None) -> list[str]:
     if result is None:
         return []
     counts = {"mechanism": result.runs["mechanism"].n_unique(), "run": len(result.runs)}
-    counts |= {"step": result.settings["steps"]} if "steps" in result.settings else {}
     facts = [counted(count, noun) for noun, count in counts.items()]
+    if "steps" in result.settings:
+        limit = "up to " if len(Outcomes(result).ended) else ""
+        facts.append(limit + counted(result.settings["steps"], "step"))
     return facts + [f"varies {', '.join(result.keys[1:])}"] * (len(result.keys) > 1)
 
 

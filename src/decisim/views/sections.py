@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from matplotlib.figure import Figure
 
-from decisim.analysis.answer import answer, cautions
+from decisim.analysis.answer import answer_on, cautions
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.differences import pairs
 from decisim.analysis.names import in_sentence, spoken, value_text
@@ -18,6 +18,7 @@ from decisim.analysis.variance import variance_shares
 from decisim.errors import InputError
 from decisim.storage.dataset import Dataset
 from decisim.views.canvas import house_style
+from decisim.views.landscapes import has_space
 from decisim.views.plots import Drawings, drawings
 
 _MOST_SERIES = 4
@@ -52,10 +53,11 @@ def sections_of(result: Dataset) -> list[Section]:
     sections = [_failures(outcomes)] if len(outcomes.failures) else []
     if metric := outcomes.headline:
         known = drawings(outcomes)
-        sections.append(_answer(outcomes, metric, known))
-        with contextlib.suppress(InputError):  # Not every result has something to compare.
-            sections.append(_differences(outcomes, metric, pooled=True))
-        sections += [_course(outcomes, known), _end(known)]
+        sections.append(_answer(outcomes, known))
+        for each in outcomes.headlines:
+            with contextlib.suppress(InputError):  # Not every result has something to compare.
+                sections.append(_differences(outcomes, each, pooled=True))
+        sections += [_course(outcomes, known), _end(outcomes, known)]
         with contextlib.suppress(InputError):
             sections.append(_variance(outcomes, metric, known))
         if outcomes.parameters:
@@ -86,9 +88,10 @@ def _failures(outcomes: Outcomes) -> Section:
     return Section("Failed runs", text, {"failed-runs": failed})
 
 
-def _answer(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
-    text = "\n\n".join([answer(outcomes), *cautions(outcomes)])
-    return Section("Answer", text, figures=_drawn(known, [f"outcome:{metric}"]))
+def _answer(outcomes: Outcomes, known: Drawings) -> Section:
+    metrics = outcomes.headlines
+    text = "\n\n".join([*(answer_on(outcomes, metric) for metric in metrics), *cautions(outcomes)])
+    return Section("Answer", text, figures=_drawn(known, [f"outcome:{name}" for name in metrics]))
 
 
 def _summary(outcomes: Outcomes) -> Section:
@@ -105,7 +108,7 @@ def _summary(outcomes: Outcomes) -> Section:
 
 
 def _course(outcomes: Outcomes, known: Drawings) -> Section:
-    series = [name for name in outcomes.columns("series") if name in known]
+    series = [name for name in outcomes.columns("series") if name in known and "." not in name]
     series.sort(key=list(known).index)
     unchanging = _unchanging(outcomes, series)
     minor = {*outcomes.presentation.minor, *unchanging}
@@ -125,9 +128,11 @@ def _unchanging(outcomes: Outcomes, series: list[str]) -> list[str]:
     return [column.name for column in flat.collect(engine="streaming") if column.all()]
 
 
-def _end(known: Drawings) -> Section:
-    names = [name for name in known if name.startswith(("map:", "agents:own_")) or name == "policy"]
-    if "wealth" in known and not any(name.startswith("map:") for name in names):
+def _end(outcomes: Outcomes, known: Drawings) -> Section:
+    pictures = [name for name in known if name.partition(":")[0] == "map"]
+    names = [name for name in known if name.startswith("agents:own_") or name == "policy"]
+    names = [*pictures, *names]
+    if "wealth" in known and (not pictures or outcomes.presentation.wealth and has_space(outcomes)):
         names.append("wealth")
     return Section("At the end", figures=_drawn(known, names[:_MOST_SERIES]))
 
@@ -146,6 +151,8 @@ def _differences(outcomes: Outcomes, metric: str, pooled: bool) -> Section:
             f"Bonferroni's correction for the number of pairs{'' if pooled else ' at one setting'}."
         )
     title = "Differences" if pooled else "Differences at each setting"
+    if len(outcomes.headlines) > 1:
+        title += f": {metric.partition('.')[2]}"
     return Section(title, text, {title: table} if len(table) else {})
 
 

@@ -1,6 +1,7 @@
 """The colour, dash and marker of each mechanism."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any
 # Any two mechanisms that run on one model stay apart under protanopia, deuteranopia and
 # tritanopia, which the tests check. Markers tell them apart in grey print.
 BUILT_IN = {
+    "rule": ("#6a1b6a", "P"),
     "random": ("#7d7d7d", "X"),
     "greedy": ("#b07c00", "s"),
     "lazy": ("#149655", "^"),
@@ -32,9 +34,14 @@ _LENDERS = (
     *("aco", "uct-announce", "dyna-q", "uct-rivals", "aco-2023", "dyna-q-plus", "q-learning"),
     *("uct-2014", "uct", "greedy", "lazy", "random", "rational"),
 )
+_LIKE_RULE = "uct-announce", "uct-rivals"  # in colour
 # A layer from empty to full. It stays pale, so that agents of any colour show on it.
 LAND = ("#fffdf5", "#f1ecc9", "#cfdcae", "#9fc3a0", "#76a596")
 NO_DATA, OPTIMAL = "#4d5566", "#cfcfcf"
+# For agents: kinds and other categories, and a scale from low to high. All show on `LAND`.
+CATEGORIES = ("#2f6fd0", "#d63a0f", "#e0a800", "#5b1a78", "#0b7a6b", "#f27fb5", "#111111")
+RAMP = ("#fca636", "#e16462", "#b12a90", "#6a00a8", "#0d0887")
+NO_VALUE, LINK = "#707070", "#8c8c8c"
 _DASHES = ((), (5, 2), (1, 1.4), (6, 1.6, 1, 1.6), (2.5, 2.5), (9, 2), (5, 1.4, 1, 1.4, 1, 1.4))
 _SHADES = ((0, 0.0), (0, 0.6), (255, 0.5), (255, 0.25), (0, 0.3))
 _MARKERS = "osD^vP<>Xph"
@@ -65,7 +72,8 @@ class Style:
 def styles(labels: Iterable[str]) -> dict[str, Style]:
     """A style for each label. `uct:width=10` and `uct:width=99` share a colour, not a dash."""
     families = {label: _family(label) for label in labels}
-    free = [name for name in _LENDERS if name not in families.values()] or _LENDERS
+    taken = {*families.values(), *(_LIKE_RULE if "rule" in families.values() else ())}
+    free = [name for name in _LENDERS if name not in taken] or _LENDERS
     others = dict.fromkeys(name for name in families.values() if name not in BUILT_IN)
     borrowed = dict(zip(others, itertools.cycle(free)))
     found: dict[str, Style] = {}
@@ -94,5 +102,7 @@ def swatches(look: Mapping[str, Style], marker: str = "o") -> dict[str, Style]:
 
 
 def _family(label: str) -> str:
-    name = label.partition(":")[0].partition("#")[0].strip().lower().replace("_", "-")
+    """`wolf=uct` belongs with `uct`. Several kinds' mechanisms together belong with none."""
+    own = label if re.search(r"\+\s*[\w-]+\s*=", label) else re.sub(r"^\s*[\w-]+\s*=", "", label)
+    name = own.partition(":")[0].partition("#")[0].strip().lower().replace("_", "-")
     return name if name in BUILT_IN and "*" not in label else label

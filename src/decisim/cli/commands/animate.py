@@ -22,8 +22,11 @@ def command(
     ] = None,
     fps: Annotated[float, Option(help="Frames a second.")] = 12,
     layer: Annotated[str | None, Option(help="The layer to draw; the first by default.")] = None,
+    colour_by: Annotated[
+        str | None, Option(metavar="NAME", help="Colour agents by kind, group or a state field.")
+    ] = None,
 ) -> None:
-    """Save a run on a map as a GIF."""
+    """Save a run as a GIF."""
     from decisim.catalog.names import as_model
     from decisim.catalog.text import read_assignments, read_shifts
     from decisim.exports.animation import animate
@@ -39,5 +42,6 @@ def command(
         every=every,
         fps=fps,
         layer=layer,
+        colour_by=colour_by,
     )
     print(path)

@@ -2,13 +2,13 @@
 
 from decisim.core.model import Model
 from decisim.explorer.panels.base import Panels
-from decisim.explorer.panels.grid import GridPanels
 from decisim.explorer.panels.policy import PolicyPanels
 from decisim.explorer.panels.population import MarketPanels, PopulationPanels
+from decisim.explorer.panels.space import SpacePanels
 
 # The first that suits a model is used. The last suits any, and has no plots.
 _KINDS: tuple[type[Panels], ...] = (
-    GridPanels,
+    SpacePanels,
     MarketPanels,
     PopulationPanels,
     PolicyPanels,

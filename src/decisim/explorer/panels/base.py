@@ -33,6 +33,11 @@ class Panels:
         """What the user may choose to see, such as a layer. The first is the default."""
         return []
 
+    @staticmethod
+    def colours(runs: Sequence[Run]) -> list[str]:
+        """What the user may colour agents by. The first is the default."""
+        return []
+
     def __init__(
         self,
         runs: Sequence[Run],
@@ -43,6 +48,7 @@ class Panels:
     ) -> None:
         self.styles, self.group_styles = styles, group_styles
         self.option, self.redraw = option, redraw
+        self.colour = ""  # one of `colours`, which may change between frames
         self.followed: tuple[int, int] | None = None  # run, agent
         self.key = html("key", [], "This model has no exact solution to draw a policy against.")
         self.tools: list[UIElement] = []
