@@ -60,5 +60,5 @@ def state_limits(model: Model) -> dict[str, tuple[float, float]]:
 
 
 def box(limits: dict[str, tuple[float, float]]) -> spaces.Box:
-    low, high = np.array(list(limits.values()), dtype=float).T
+    low, high = np.array(list(limits.values()), dtype=float).reshape(-1, 2).T
     return spaces.Box(low, high, dtype=np.float64)

@@ -1,28 +1,33 @@
 """A many-agent world as a PettingZoo parallel environment, on the one population loop."""
 
 import copy
+import math
 import secrets
 import zlib
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.adapters.controls import action_space, box
 from decisim.adapters.extra import gym_extra
-from decisim.adapters.playback import Observer, Playback
+from decisim.adapters.outlook import Outlook, observation_limits
+from decisim.adapters.playback import Playback
 from decisim.catalog.names import ModelLike, as_model, takes_parameters
+from decisim.core import needs
 from decisim.core.world import World
 from decisim.errors import InputError
-from decisim.native import explained
+from decisim.native import tag
 from decisim.simulation.simulation import Simulation
+from decisim.spaces.plane import Plane
 
 with gym_extra():
     from pettingzoo import ParallelEnv
 
 MAX_SIGHT = 100
 _WRAPPER_STREAM = 2**32  # for SuperSuit's wrappers that draw from `np_random`; no run uses it
+_AGENT = "agent"  # the name of the one kind of a world that lists none
 ByAgent = dict[str, Any]
 
 
@@ -32,27 +37,42 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
     metadata: ClassVar[dict[str, Any]] = {"name": "decisim_world_v0", "render_modes": []}
     render_mode = None
 
-    def __init__(self, world: World, sight: int, max_cycles: int, strict: bool) -> None:
+    def __init__(self, world: World, sight: float | None, max_cycles: int, strict: bool) -> None:
         self._world, self._sight, self._strict = world, sight, strict
         self.max_cycles = max_cycles
         prepared = world.prepare()
-        limits = Observer(prepared, sight).limits()
-        self.observation_names, self.action_names = list(limits), prepared.labels()
-        self._observation_space, self._action_space = box(limits), action_space(prepared)
+        _check_sight(prepared, sight)
+        self._kinds = kinds = list(needs.kinds_of(prepared)) or [_AGENT]
+        models = dict(zip(kinds, prepared._kind_models(), strict=True))
+        limits = {name: observation_limits(prepared, kind, sight) for name, kind in models.items()}
+        self._observations_of = {name: box(limits[name]) for name in kinds}
+        self._actions_of = {name: action_space(kind) for name, kind in models.items()}
+        self.observation_names: Any = {name: list(limits[name]) for name in kinds}
+        self.action_names: Any = {name: kind.labels() for name, kind in models.items()}
+        if not needs.kinds_of(prepared):
+            self.observation_names = self.observation_names[_AGENT]
+            self.action_names = self.action_names[_AGENT]
         # Made by the first reset, so that copies of a new environment do not all play alike.
         self._seeds: np.random.Generator | None = None
         self._run_seed = secrets.randbits(53)
-        self.possible_agents = [_name(number) for number in range(world.agents)]
+        founders = [name for name, kind in models.items() for _ in range(cast(World, kind).agents)]
+        self.possible_agents = [f"{kind}_{number}" for number, kind in enumerate(founders)]
         self._action_spaces: ByAgent = {}
         self.agents: list[str] = []
 
     def observation_space(self, agent: str) -> Any:
-        return self._observation_space
+        return self._observations_of[self._kind_of(agent)]
+
+    def _kind_of(self, agent: str) -> str:
+        kind = self._kinds[0] if len(self._kinds) == 1 else agent.rpartition("_")[0]
+        if kind not in self._kinds:
+            raise InputError(f"{agent} is not an agent's name, such as {self._kinds[0]}_0.")
+        return kind
 
     def action_space(self, agent: str) -> Any:
         """Each agent's own, since a space holds the generator that samples from it."""
         if agent not in self._action_spaces:
-            self._action_spaces[agent] = space = copy.copy(self._action_space)
+            self._action_spaces[agent] = space = copy.copy(self._actions_of[self._kind_of(agent)])
             # A child is born too late for a program to seed it along with the founders.
             space.seed(self._run_seed + (zlib.crc32(agent.encode()) << 53))
         return self._action_spaces[agent]
@@ -65,8 +85,8 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         run_seed = int(seeds.integers(2**53)) if seed is None else seed
         self.simulation = Simulation(self._world, Playback(strict=self._strict), seed=run_seed)
         self._seeds = seeds if seed is None else np.random.default_rng(seed)
-        self._attach_observer()
-        self._run_seed = int(run_seed)
+        self._run_seed, self._last_id = int(run_seed), -1
+        self._attach()
         self.np_random = np.random.default_rng([self._run_seed, _WRAPPER_STREAM])
         self.possible_agents.clear()  # Always in place, since wrappers hold this very list.
         observations, infos = self._observe()
@@ -80,85 +100,120 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
             if self._seeds and not actions:  # SuperSuit's `black_death` finds the end this way.
                 return {}, {}, {}, {}, {}
             raise InputError("No agent is left to act. Call reset.")
-        playback: Any = self.simulation.mechanisms[0]
-        acted, slots, known = self.agents, self._slots, len(self.possible_agents)
-        playback.turns["action"][slots] = self._numbers(actions)
-        self.simulation.advance()
-        turns = playback.turns[slots]
+        acted, known = self.agents, len(self.possible_agents)
+        taken = self._play(self._numbers(actions))
         observations, infos = self._observe()
-        rewards = dict(zip(acted, turns["reward"].tolist(), strict=True))
-        terminated = dict(zip(acted, turns["finished"].tolist(), strict=True))
-        for row in np.flatnonzero(turns["finished"]):
-            observations[acted[row]], infos[acted[row]] = self._last_observation(), {}
-        for agent, replaced in zip(acted, turns["replaced"].tolist(), strict=True):
+        crowd, count = self.simulation.crowd, self.simulation.population
+        rewards = dict(zip(acted, taken["reward"].tolist(), strict=True))
+        if needs.agents_meet(self.simulation.model):  # A child may be paid before its first turn.
+            earned = crowd.states[:count, tag.LAST_REWARD].view(np.float64)
+            rewards |= zip(self.agents, earned.tolist(), strict=True)
+        has_ended = self.simulation.has_ended
+        terminated = {agent: has_ended or agent not in observations for agent in acted}
+        for agent, replaced in zip(acted, taken["replaced"].tolist(), strict=True):
+            if agent not in observations:
+                observations[agent], infos[agent] = self._last_observation(agent), {}
             infos[agent]["replaced"] = replaced
-        over = self.simulation.step >= self.max_cycles
+        over = has_ended or self.simulation.step >= self.max_cycles
         for child in self.possible_agents[known:]:
             if over:  # It would never act.
                 del observations[child], infos[child]
+                rewards.pop(child, None)
             else:
-                rewards[child], terminated[child], infos[child]["replaced"] = 0.0, False, False
-        truncated = dict.fromkeys(terminated, False)
+                rewards.setdefault(child, 0.0)
+                terminated[child], infos[child]["replaced"] = False, False
+        truncated = {agent: over and not finished for agent, finished in terminated.items()}
         if over:
-            truncated = {agent: not finished for agent, finished in terminated.items()}
             self.agents = []
             del self.possible_agents[known:]
         return observations, rewards, terminated, truncated, infos
 
+    def _members(self) -> list[NDArray[np.intp]]:
+        """The rows of each kind. `Playback` has one group for each."""
+        groups = self.simulation.crowd.agents["group"][: self.simulation.population]
+        return [np.flatnonzero(groups == number) for number in range(len(self._kinds))]
+
+    def _play(self, numbers: NDArray[np.float64]) -> NDArray[Any]:
+        """Make a tick, and return the turn of each agent that began it."""
+        playbacks: list[Any] = self.simulation.mechanisms
+        slots = self.simulation.crowd.agents["slot"][: len(numbers)].copy()
+        turns = np.zeros(len(numbers), playbacks[0].turns.dtype)
+        turns["action"], turns["row"] = numbers, np.arange(len(numbers))
+        kinds = list(zip(playbacks, self._members(), strict=True))
+        for playback, rows in kinds:
+            playback.turns[slots[rows]] = turns[rows]
+        self.simulation.advance()
+        for playback, rows in kinds:
+            turns[rows] = playback.turns[slots[rows]]
+        return turns
+
     def _numbers(self, actions: Mapping[str, Any]) -> NDArray[np.float64]:
-        try:
-            given = [actions[agent] for agent in self.agents]
-            numbers = np.array(given, dtype=float).reshape(len(given))
-        except KeyError as missing:
-            raise InputError(f"Every living agent needs an action; {missing} has none.") from None
-        except (TypeError, ValueError):
-            raise InputError(f"Every action must be in {self._action_space}.") from None
-        world = self.simulation.model
-        within = np.minimum(np.maximum(numbers, world.lowest), world.highest)
-        wrong = np.isnan(numbers) if world.real_actions else np.rint(within) != numbers
-        if wrong.any():
-            agent = self.agents[wrong.argmax()]
-            raise InputError(f"{agent}'s action {actions[agent]} is not in {self._action_space}.")
-        return np.asarray(within)
+        found = np.zeros(len(self.agents))
+        models = self.simulation.model._kind_models()
+        for name, kind, rows in zip(self._kinds, models, self._members(), strict=True):
+            agents, space = [self.agents[row] for row in rows.tolist()], self._actions_of[name]
+            try:
+                given = [actions[agent] for agent in agents]
+                numbers = np.array(given, dtype=float).reshape(len(given))
+            except KeyError as missing:
+                raise InputError(
+                    f"Every living agent needs an action; {missing} has none."
+                ) from None
+            except (TypeError, ValueError):
+                raise InputError(f"Every {name}'s action must be in {space}.") from None
+            found[rows] = within = np.minimum(np.maximum(numbers, kind.lowest), kind.highest)
+            wrong = np.isnan(numbers) if kind.real_actions else np.rint(within) != numbers
+            if wrong.any():
+                agent = agents[wrong.argmax()]
+                raise InputError(f"{agent}'s action {actions[agent]} is not in {space}.")
+        return found
 
     def _observe(self) -> tuple[ByAgent, ByAgent]:
         """Note who is alive, and return their observations and infos."""
-        crowd, names = self.simulation.crowd, self.possible_agents
-        living = crowd.agents[: crowd.count]
-        numbers = living["id"].tolist()
-        names += map(_name, range(len(names), max(numbers, default=-1) + 1))
-        self.agents, self._slots = [names[number] for number in numbers], living["slot"].copy()
-        with explained():
-            observed, masks = self._observer.observe(crowd)
-        listed = not self.simulation.model.real_actions
-        infos = [{"action_mask": mask} if listed else {} for mask in masks]
-        return dict(zip(self.agents, observed, strict=True)), dict(
-            zip(self.agents, infos, strict=True)
-        )
+        living = self.simulation.crowd.agents[: self.simulation.population]
+        ids, groups = living["id"], living["group"].tolist()
+        self.agents = [f"{self._kinds[g]}_{n}" for g, n in zip(groups, ids.tolist(), strict=True)]
+        new = np.flatnonzero(ids > self._last_id)
+        self.possible_agents += [self.agents[row] for row in new[np.argsort(ids[new])]]
+        self._last_id = ids.max(initial=self._last_id)
+        are_real = [kind.real_actions for kind in self.simulation.model._kind_models()]
+        observations, infos = {}, {}
+        rows = zip(self.agents, groups, self._outlook.observe(), strict=True)
+        for agent, group, (observed, mask) in rows:
+            observations[agent] = observed
+            infos[agent] = {} if are_real[group] else {"action_mask": mask}
+        return observations, infos
 
-    def _last_observation(self) -> NDArray[np.float64]:
+    def _last_observation(self, agent: str) -> NDArray[np.float64]:
         """The last observation of an agent that has died."""
-        space = self._observation_space
+        space = self.observation_space(agent)
         return np.asarray(np.clip(0.0, space.low, space.high))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_observer"}
+        return {name: value for name, value in vars(self).items() if name != "_outlook"}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         self.__dict__.update(attributes)
         if "simulation" in attributes:
-            self._attach_observer()
+            self._attach()
 
-    def _attach_observer(self) -> None:
-        world = self.simulation.model
-        self._observer = Observer(world, self._sight).pack(world.binding)
+    def _attach(self) -> None:
+        for playback in self.simulation.mechanisms:
+            cast(Playback, playback).crowd = self.simulation.crowd
+        self._outlook = Outlook(self.simulation, self._sight)
 
     def render(self) -> None:
         """There is no picture here. `simulation.layers()` and `simulation.agents()` hold it all."""
 
 
-def _name(number: int) -> str:
-    return f"agent_{number}"
+def _check_sight(world: World, sight: Any) -> None:
+    if sight is None:
+        return
+    if any(isinstance(space, Plane) for space in needs.spaces_of(world)):
+        if not (isinstance(sight, int | float) and 0 <= sight < math.inf):
+            raise InputError(f"sight must be a distance, 0 or more, not {sight}.")
+    elif not (isinstance(sight, int) and 0 <= sight <= MAX_SIGHT):
+        raise InputError(f"sight must be a whole number from 0 to {MAX_SIGHT}, not {sight}.")
 
 
 @takes_parameters
@@ -166,7 +221,7 @@ def to_pettingzoo(
     world: ModelLike,
     /,
     *,
-    sight: int = 1,
+    sight: float | None = None,
     max_cycles: int = 1000,
     strict: bool = False,
     **parameters: Any,
@@ -175,7 +230,8 @@ def to_pettingzoo(
 
     Args:
         world: A many-agent model: a name, `file.py:Name`, a class or an instance.
-        sight: How many cells an agent on a map sees each way.
+        sight: How many cells each way, or links, an agent sees; 1 by default. On a plane it is a
+            distance, by default the plane's `radius` or else a tenth of its shorter side.
         max_cycles: The steps after which all agents are truncated.
         strict: Raise at an illegal action, instead of replacing it as `to_gymnasium` does.
         **parameters: Values for parameters of the world.
@@ -183,8 +239,6 @@ def to_pettingzoo(
     chosen = as_model(world, parameters)
     if not isinstance(chosen, World):
         raise InputError(f"{chosen.name} has a single agent. Use ds.to_gymnasium.")
-    if not (isinstance(sight, int) and 0 <= sight <= MAX_SIGHT):
-        raise InputError(f"sight must be a whole number from 0 to {MAX_SIGHT}, not {sight}.")
     if not (isinstance(max_cycles, int) and max_cycles >= 1):
         raise InputError(f"max_cycles must be a whole number, 1 or more, not {max_cycles}.")
     return WorldEnv(chosen, sight, max_cycles, strict)

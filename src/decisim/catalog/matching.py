@@ -10,6 +10,7 @@ from decisim.catalog.composition import CompositionLike, as_composition
 from decisim.catalog.names import as_mechanism, as_model
 from decisim.catalog.plain import plain
 from decisim.catalog.user_files import REFERENCE, load_object
+from decisim.core import needs
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
 from decisim.core.world import World
@@ -55,7 +56,25 @@ def _prepared_models() -> dict[str, Model]:
 
 def _model_entry(name: str, model: Model) -> Entry:
     refusals = {each: refusal(each, model) for each in builtin.MECHANISMS}
-    return _entry(name, "world" if isinstance(model, World) else "model", model, refusals)
+    entry = _entry(name, "world" if isinstance(model, World) else "model", model, refusals)
+    if not isinstance(model, World):
+        return entry
+    if kinds := needs.kinds_of(model):
+        entry["kinds"] = [_kind_entry(each, kind, model) for each, kind in kinds.items()]
+        if not model._declares("agents"):  # Each kind counts its own.
+            entry["settings"] = [each for each in entry["settings"] if each["name"] != "agents"]
+    if measures := [n for n, each in model._sim_schedules.items() if each.role == "measure"]:
+        entry["measures"] = measures
+    return entry
+
+
+def _kind_entry(name: str, kind: Model, world: Model) -> Entry:
+    suitable = [each for each in builtin.MECHANISMS if not refusal(f"{name}={each}", world)]
+    return {"name": name, "about": _about(kind), "runs_with": suitable}
+
+
+def _about(item: Model | Mechanism) -> str:
+    return " ".join(inspect.cleandoc(type(item).__doc__ or "").partition("\n\n")[0].split())
 
 
 def _mechanism_entry(name: str, models: dict[str, Model]) -> Entry:
@@ -65,12 +84,11 @@ def _mechanism_entry(name: str, models: dict[str, Model]) -> Entry:
 
 
 def _entry(name: str, kind: str, item: Model | Mechanism, refusals: dict[str, str | None]) -> Entry:
-    about = inspect.cleandoc(type(item).__doc__ or "").partition("\n\n")[0]
     values = item.settings()
     return {
         "name": name,
         "kind": kind,
-        "about": " ".join(about.split()),
+        "about": _about(item),
         "settings": [_setting(key, values[key], field) for key, field in item.declared().items()],
         "runs_with": [each for each, reason in refusals.items() if not reason],
         "refusals": {each: reason for each, reason in refusals.items() if reason},

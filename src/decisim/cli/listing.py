@@ -18,6 +18,18 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]], width: int) -> 
     return "\n".join(lines)
 
 
+def _in_blocks(header: Sequence[str], rows: Sequence[Sequence[str]], width: int) -> list[str]:
+    """Columns that do not fit go on in another table, beside the first column again."""
+    sizes = [max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)]
+    blocks = [[0]]
+    for index in range(1, len(header)):
+        if blocks[-1][1:] and sum(sizes[each] for each in (*blocks[-1], index)) - 2 > width:
+            blocks.append([0])
+        blocks[-1].append(index)
+    tables = ([[row[index] for index in block] for row in (header, *rows)] for block in blocks)
+    return [_table(first, rest, width) for first, *rest in tables]
+
+
 def overview(everything: Mapping[str, Sequence[Mapping[str, Any]]], width: int) -> str:
     models, mechanisms = everything["models"], everything["mechanisms"]
     names = [model["name"] for model in models]
@@ -31,7 +43,7 @@ def overview(everything: Mapping[str, Sequence[Mapping[str, Any]]], width: int) 
         [
             _table(["MODEL", "AGENTS", ""], model_rows, width),
             _table(["MECHANISM", ""], [[m["name"], m["about"]] for m in mechanisms], width),
-            _table(["RUNS ON", *names], pairs, width),
+            *_in_blocks(["RUNS ON", *names], pairs, width),
             "`decisim list NAME` shows its settings, and the reason for each pair that cannot run.",
         ]
     )
@@ -46,10 +58,19 @@ def details(entry: Mapping[str, Any], width: int) -> str:
     header = ["SETTING" if is_mechanism else "PARAMETER", "DEFAULT", "LIMITS", ""]
     partners = ", ".join(entry["runs_with"]) or "nothing built in"
     notes = [f"Runs {'on' if is_mechanism else 'with'}: {partners}.", *entry["refusals"].values()]
+    if measures := entry.get("measures"):
+        notes.insert(0, f"Measures: {', '.join(measures)}.")
+    kinds = [[each["name"], each["about"]] for each in entry.get("kinds", ())]
+    if kinds:
+        notes.insert(0, f"Give one kind its own mechanism as in -m {kinds[-1][0]}=uct.")
+        for each in entry["kinds"]:
+            if more := [name for name in each["runs_with"] if name not in entry["runs_with"]]:
+                notes.insert(1, f"{each['name']} alone also runs with: {', '.join(more)}.")
     return "\n\n".join(
         [
             textwrap.fill(f"{entry['name']}: {entry['about']}", width),
             _table(header, settings, width),
+            *([_table(["KIND", ""], kinds, width)] if kinds else []),
             "\n".join(textwrap.fill(note, width, subsequent_indent="  ") for note in notes),
         ]
     )

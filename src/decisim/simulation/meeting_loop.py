@@ -164,23 +164,36 @@ class MeetingLoop(Loop):
 
     # Before the steps.
 
-    @outlined
-    @unchecked
-    def _open(self) -> None:
+    @kernel
+    def preview(self) -> None:
+        """Start a tick, and let all perceive. Only for a copy of a run, which cannot go on."""
+        self._start_tick()
+        self._perceive_together(self.stepping if self.is_sequential else self.perceiving)
+
+    def _start_tick(self) -> None:
         self.step += 1
         self.model.sim_clock.now = self.step
         self.layer_updates.advance()
         self.events.restart(0, self.step)
         self.model._sim_events(self.events)
         self.last = self.crowd.count
+
+    @unchecked
+    def _perceive_together(self, chance: Chance) -> None:
+        for row in range(self.last):
+            if not is_removed(self._state(row)):
+                self.acting = row
+                chance.restart(raw_fields(self._state(row))[tag.ID], self.step)
+                self._model_of(row)._sim_perceive(self._state(row), chance)
+
+    @outlined
+    @unchecked
+    def _open(self) -> None:
+        self._start_tick()
         self.phase, self.is_mid_tick = Phase.STEPS.value, True
         self.stage = self.turn = self.turns_end = 0
         if not self.is_sequential and self.perceives:
-            for row in range(self.last):
-                if not is_removed(self._state(row)):
-                    self.acting = row
-                    self.perceiving.restart(raw_fields(self._state(row))[tag.ID], self.step)
-                    self._model_of(row)._sim_perceive(self._state(row), self.perceiving)
+            self._perceive_together(self.perceiving)
         self._survey()
         if not self.is_sequential:
             self._choose_together()

@@ -101,7 +101,8 @@ def anchored(configured: _Configured) -> _Configured:
 
 
 def _has_counts(composition: Composition) -> bool:
-    return any(member.count for member in composition.groups)
+    """Counts within a kind replace its own founders, and not the world's `agents`."""
+    return any(member.count and not member.kind for member in composition.groups)
 
 
 def _own(member: GroupSpec, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -113,7 +113,9 @@ class SpacePanels(Panels):
         )
         cell = {"row": "$y{0}", "column": "$x{0}"} if self._area.space == GRID else {}
         hover(plot, land, cell | {self.option: "@image"}, attachment="below")
-        links = plot.segment(source=source("x0", "y0", "x1", "y1"), color=LINK, line_width=0.5, name="links")
+        links = plot.segment(
+            source=source("x0", "y0", "x1", "y1"), color=LINK, line_width=0.5, name="links"
+        )
         look = {"fill_color": {"field": "shade", "transform": self._palette}, "line_color": None}
         dots = plot.circle(
             source=source("x", "y", "radius", "shade", "agent"),

@@ -1,0 +1,91 @@
+"""`Outlook`: every agent's observation and legal actions, as they will be when it next chooses."""
+
+import copy
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decisim.adapters.observer import Observer
+from decisim.adapters.others import Limits, Others
+from decisim.core import needs
+from decisim.core.layer import Layer
+from decisim.core.model import Model
+from decisim.core.ticks import is_due
+from decisim.core.world import World
+from decisim.simulation.layer_updates import _first_ending
+from decisim.simulation.simulation import Simulation
+
+Seen = list[tuple[NDArray[np.float64], NDArray[np.int8]]]  # by row: an observation and a mask
+
+
+def observation_limits(world: Model, kind: Model, sight: float | None) -> Limits:
+    """The name and range of each number that an agent of this kind sees."""
+    return Observer(world, kind, sight).limits() | Others(world, sight).limits
+
+
+class Outlook:
+    """A tick starts with events and `perceive`, which may change anything. So a twin runs them.
+
+    Args:
+        simulation: The run, which is never changed.
+        sight: As for `to_pettingzoo`.
+    """
+
+    def __init__(self, simulation: Simulation, sight: float | None) -> None:
+        self._simulation, self._sight = simulation, sight
+        self._others = Others(simulation.model, sight)
+        self._twin: Simulation
+        self._copied: Model | None = None
+        self._observers: dict[bool, tuple[Model, list[Observer]]] = {}  # of the run or its twin
+
+    def observe(self) -> Seen:
+        real = self._simulation
+        if self._needs_preview():
+            if self._copied is not real.model:  # at first, and after a shift
+                self._twin, self._copied = copy.deepcopy(real), real.model
+            twin = self._twin
+            twin._restore(copy.deepcopy(real.snapshots()))
+            loop: Any = twin._loop
+            loop.reserve([group.count for group in twin._groups], 1)
+            with twin._explained():
+                loop.preview()
+            return self._read(twin, loop.counts.rows)
+        real.model.sim_clock.now += 1  # Agents choose after the next step's regrowth.
+        try:
+            return self._read(real, real.population)
+        finally:
+            real.model.sim_clock.now -= 1
+
+    def _needs_preview(self) -> bool:
+        world, tick = self._simulation.model, self._simulation.step + 1
+        # Past the end of a layer's series there is no next tick.
+        if not needs.agents_meet(world) or tick > _first_ending(world)[0]:
+            return False
+        events = (e for e in cast(World, world)._sim_schedules.values() if e.role == "event")
+        return (
+            any(kind.defines("perceive") for kind in world._kind_models())
+            or any(is_due(tick, each.first, each.every) for each in events)
+            or any(type(layer) is not Layer for layer in world.layers().values())
+        )
+
+    def _read(self, simulation: Simulation, rows: int) -> Seen:
+        """`rows` counts the agents that events have just created too."""
+        world, crowd, count = simulation.model, simulation.crowd, self._simulation.population
+        is_real = simulation is self._simulation
+        if self._observers.get(is_real, (None,))[0] is not world:
+            made = [Observer(world, k, self._sight).pack(k.binding) for k in world._kind_models()]
+            self._observers[is_real] = world, made
+        others = np.zeros((count, 0))
+        if self._others.limits and count:
+            others = self._others.observe(world, crowd.states[:rows])
+        found: Any = [None] * count
+        for number, observer in enumerate(self._observers[is_real][1]):
+            # `Playback` has one group for each kind.
+            members = np.flatnonzero(crowd.agents["group"][:count] == number)
+            with simulation._explained():
+                own, masks = observer.observe(world, crowd.states, members)
+            seen = zip(np.hstack([own, others[members]]), masks, strict=True)
+            for row, each in zip(members.tolist(), seen, strict=True):
+                found[row] = each
+        return list(found)
