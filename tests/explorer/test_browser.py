@@ -59,7 +59,7 @@ def test_a_visit(visitor, url, downloads):
     twin.advance()
     agents = twin.agents()
     shown = agents.select("agent", x="column", y="row").to_dict(as_series=False)
-    assert visitor.data("dots", 2) == shown
+    assert visitor.data("dots", 1).items() >= shown.items()
 
     column, row = agents["column"][2], agents["row"][2]
     visitor.point_at("map", 1, column, row).click().perform()

@@ -154,7 +154,8 @@ def test_a_mix_follows_agents():
     tab = Tab("forage", {}, ["greedy*2+lazy*3", "lazy"])
     assert (tab["agents"].value, tab["agents"].placeholder) == ("", "varies")
     tab.set("agents", "20")
-    assert [len(dots["x"]) for panel in (0, 1) for dots in tab.data("dots", panel)] == [8, 12, 20]
+    shades = [list(tab.data("dots", panel)[0]["shade"]) for panel in (0, 1)]
+    assert [(each.count(0), each.count(1)) for each in shades] == [(8, 12), (0, 20)]
     assert tab.study()["mechanisms"] == ["greedy*8+lazy*12", "lazy"]
     assert all(f"</span>{name}</span>" in tab["key"].text for name in ("greedy", "lazy"))
     tab.set("agents", "1")

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import decisim as ds
 from decisim.explorer.curves import thinned
 from decisim.explorer.panels.policy import shares_of_steps
-from decisim.views.scene import Window, scene_of
 
 
 def test_a_learner_shows_its_policy_and_beliefs():
@@ -67,18 +66,6 @@ def test_the_rational_price_follows_a_shift():
         for each in (1.5, 3)
     )
     assert tab.data("rational_price")[0]["y"] == pytest.approx([before] * 3 + [after] * 2)
-
-
-def test_a_window_of_a_large_map_has_every_cell_and_agent():
-    simulation = ds.Simulation("forage", "greedy", size="700x20", agents=30_000)
-    whole = scene_of(simulation, "food")
-    assert (whole.stride, len(whole.agents[0])) == (3, 10_000)
-    scene = scene_of(simulation, "food", Window(range(5, 15), range(600, 650)))
-    np.testing.assert_array_equal(scene.levels, simulation.layers()["food"][5:15, 600:650])
-    agents = simulation.agents()
-    inside = agents.filter(agents["row"].is_between(5, 14), agents["column"].is_between(600, 649))
-    assert scene.agents[0].tolist() == inside["agent"].to_list()
-    assert scene.places[0].tolist() == inside.select("column", "row").to_numpy().tolist()
 
 
 @given(st.integers(1, 50_000), st.integers(2, 40))

@@ -68,8 +68,11 @@ def test_a_gif_has_a_frame_for_each_stop_and_shows_the_map_upright(valley, tmp_p
         assert film.n_frames == 4  # steps 0, 2, 4 and 5
         rows, columns = pixels_of(film, NO_DATA)
         dot_rows, dot_columns = pixels_of(film, BUILT_IN["greedy"][0])
-    # The legend, far below, has the dot's colour too.
-    cell, top = np.sqrt(len(rows)), dot_rows < dot_rows.min() + 20
+    # The key, below the map, has both colours too.
+    is_map = rows < rows.min() + 150
+    rows, columns = rows[is_map], columns[is_map]
+    cell = np.sqrt(len(rows))
+    top = dot_rows < rows.min() + 3 * cell
     assert (dot_rows[top].mean() - np.median(rows)) / cell == pytest.approx(2, abs=0.15)
     assert (dot_columns[top].mean() - np.median(columns)) / cell == pytest.approx(-4, abs=0.25)
 

@@ -72,7 +72,7 @@ def test_a_map_keeps_its_orientation_and_its_agents_stand_on_their_cells(tmp_pat
     axes = result.plot("map").axes[0]
     np.testing.assert_array_equal(axes.images[0].get_array().filled(np.nan), values)
     assert (axes.get_xlim(), axes.get_ylim()) == ((-0.5, 4.5), (2.5, -0.5))
-    assert axes.lines[0].get_xydata().tolist() == [[3, 1]]
+    assert axes.collections[-1].get_offsets().tolist() == [[3, 1]]
 
 
 def test_the_policy_is_drawn_over_the_optimal_one():

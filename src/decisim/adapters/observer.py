@@ -58,7 +58,8 @@ class Observer(Compiled):
         self._ask_kind(table, rows, observed, masks)
         for number, layer in enumerate(self._layers.values()):
             first = self._layers_at + number * (2 * self.sight + 1) ** 2
-            self._read_layer(layer, *self._cells(layer, states), observed, first)
+            down, across = self._cells(layer, states)
+            self._read_layer(layer, down, across, observed, first)
         return observed, masks
 
     @python_only

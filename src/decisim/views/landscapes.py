@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from decisim.analysis.columns import Outcomes
-from decisim.analysis.names import in_sentence, spoken
+from decisim.analysis.names import counted, in_sentence, spoken
 from decisim.errors import InputError
 from decisim.views import facets as split
 from decisim.views.area import GRID, NETWORK, PLANE, Area
@@ -35,8 +35,8 @@ def maps(outcomes: Outcomes, layer: str = "", colour: str = "") -> Picture:
     """The last step of one run of each mechanism: its agents, over a layer or their links."""
     table = "spaces" if has_space(outcomes) else "maps"
     labels = [*outcomes.keys, "run", "step"]
-    ends = outcomes.at_end(table).select(labels).unique(maintain_order=True)
-    ends, which = split.first_point(ends, outcomes.parameters)
+    every_end = outcomes.at_end(table).select(labels).unique(maintain_order=True)
+    ends, which = split.first_point(every_end, outcomes.parameters)
     extra, ends = split.left_out(len(ends)), ends.head(split.MAX_PANELS)
     stored = [_tables(outcomes, end) for end in ends.iter_slices(1)]
     if layer and any(tables["maps"].is_empty() for tables in stored):
@@ -54,13 +54,15 @@ def maps(outcomes: Outcomes, layer: str = "", colour: str = "") -> Picture:
         draw_scene(axes, scene, colouring, highest)
         title = wrapped(name, math.floor(80 / min(len(scenes), 4)))
         axes.set_title(title if is_one_step else f"{title}\nstep {step:,}")
+    for axes, tables in zip(grid, stored, strict=True):
+        if _lacks_agents(tables):
+            words = f"{tables['spaces']['agents'][0]:,} agents were\ntoo many to keep"
+            axes.text(0.5, 0.5, words, transform=axes.transAxes, ha="center", va="center")
     draw_key(figure, grid, scenes, colouring, layer, highest)
     shapes = "dots" if scenes[0].headings is None else "arrows"
     what = f"{spoken(layer)} and agents" if layer else "Agents"
-    when = f"after {ends['step'][0]:,} steps" if is_one_step else "at the end"
+    when = f"after {counted(ends['step'][0], 'step')}" if is_one_step else "at the end"
     notes = [note for scene in scenes for note in scene.notes]
-    if any(_lacks_agents(tables) for tables in stored):
-        notes.append("Where the agents were too many to keep, none is drawn.")
     figure.caption = " ".join(
         [
             f"{what} ({shapes}, coloured by {in_sentence(colouring.column)}) {when} of {which}.",

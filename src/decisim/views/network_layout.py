@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 MOST_NODES, MOST_LINKS = 10_000, 25_000  # With more, links are neither laid out nor drawn.
 _PIVOTS, _ROUNDS, _PULL = 20, 120, 8.0
 _MOST_EXACT_NODES, _MESH = 300, 96
-_MARGIN, _BESIDE = 0.03, 0.04  # as shares of the picture
+_MARGIN, _BESIDE = 0.03, 0.07  # as shares of the picture
 _CENTRE = 0.5 + 0.5j
 _GOLDEN_ANGLE, _SILVER_SHARE = np.pi * (3 - np.sqrt(5)), np.sqrt(2) - 1
 
@@ -47,7 +47,7 @@ class NetworkLayout:
             linked = np.flatnonzero(counts)
             aside = _BESIDE * (points[linked] - _CENTRE) / np.abs(points[linked] - _CENTRE)
             near = (sums[linked] / counts[linked] + aside).view(float)
-            points[linked] = near.clip(_MARGIN / 2, 1 - _MARGIN / 2).view(complex)
+            points[linked] = near.clip(_MARGIN, 1 - _MARGIN).view(complex)
         self._ids, self._points = ids, points
         return points
 

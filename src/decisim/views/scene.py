@@ -5,7 +5,7 @@ The explorer, GIFs and reports all draw scenes, so they agree on where everythin
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ MOST_CELLS = 300  # along one side
 MOST_AGENTS = 10_000
 _MOST_ARROWS = 3000  # More would be too small to have a direction.
 _ARROW = np.array([1.9, -1.3 + 1.1j, -0.7, -1.3 - 1.1j])  # in radii, pointing right
-_SMALLEST, _FEW, _LARGEST = 1 / 250, 1 / 110, 1 / 35  # radii, as shares of the window
+_SMALLEST, _FEW, _LARGEST = 1 / 250, 1 / 85, 1 / 35  # radii, as shares of the window
+_LINK_INK = 150  # Links are fainter where they are longer in all, so that agents still show.
 _IN_A_CELL, _SHARING, _OFF_CENTRE = 0.42, 0.62, 0.24
 
 Floats = NDArray[np.float64]
@@ -55,7 +56,8 @@ class Scene:
     numbers: Floats  # for their `Colouring`
     headings: Points | None  # of length 1, or 0 at rest
     links: NDArray[np.complex64]  # (link, end)
-    notes: list[str] = field(default_factory=list)  # on what is left out
+    link_opacity: float
+    notes: list[str]  # on what is left out
 
     def arrows(self) -> Points:
         """The corners of each agent's arrow. One at rest is a diamond."""
@@ -63,10 +65,6 @@ class Scene:
         headings = self.headings[:, None]
         shapes = np.where(headings == 0, 1j ** np.arange(4), headings * _ARROW)
         return np.asarray(self.points[:, None] + self.radii[:, None] * shapes)
-
-    def link_opacity(self) -> float:
-        """Many links are fainter, so that the agents still show."""
-        return min(0.8, 10 / math.sqrt(len(self.links) + 1))
 
 
 def scene_of(subject: Subject, colouring: Colouring, window: Window | None = None) -> Scene:
@@ -95,6 +93,7 @@ def scene_of(subject: Subject, colouring: Colouring, window: Window | None = Non
         colouring.numbers(agents, shown),
         _headings(subject, shown),
         links,
+        min(0.8, _LINK_INK / (float(np.abs(np.diff(links)).sum()) * window.side + 1)),
         notes,
     )
 
@@ -108,22 +107,27 @@ def _sample(places: NDArray[np.intp], ids: NDArray[np.int64]) -> NDArray[np.intp
     """By a hash of the id: it lasts from frame to frame, and does not follow `id % 2`."""
     if len(places) <= MOST_AGENTS:
         return places
-    hashes = ids[places] * (math.sqrt(3) - 1) % 1
-    return places[hashes < MOST_AGENTS / len(places)]
+    hashes = ids[places].astype(np.uint64)
+    for _ in range(2):
+        hashes = (hashes ^ hashes >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return places[hashes / 2**64 < MOST_AGENTS / len(places)]
 
 
 def _spaced(area: Area, points: Points, side: float) -> tuple[Points, Floats]:
     """Each agent's centre and radius. Those who share a cell stand in a ring, and are smaller."""
     room = 0.2 * side * math.sqrt(min(area[1:]) / max(area[1:]) / max(len(points), 1))
-    if area.space != GRID:
-        room *= 1.4 if area.space == NETWORK else 1  # Its nodes seldom overlap.
-        return points, np.full(len(points), np.clip(room, _SMALLEST * side, _FEW * 2 * side))
+    if area.space == NETWORK:  # Smaller than there is room for, so that short links show.
+        return points, np.full(
+            len(points), side * max(0.035 / (len(points) + 1) ** 0.25, _SMALLEST)
+        )
+    least = np.clip(room, _SMALLEST * side, _FEW * side)  # A few agents must show on a large map.
+    if area.space == PLANE:
+        return points, np.full(len(points), least)
     _, cells, counts = np.unique(points, return_inverse=True, return_counts=True)
     ranks = np.empty(len(points))
     ranks[np.argsort(cells, kind="stable")] = np.arange(len(points))
     turns = (ranks - (np.cumsum(counts) - counts)[cells]) / counts[cells]
     shares = counts[cells] > 1
-    least = np.clip(room, _SMALLEST * side, _FEW * side)  # A few agents must show on a large map.
     radii = np.clip(_IN_A_CELL * np.where(shares, _SHARING, 1), least, _LARGEST * side)
     return points + shares * _OFF_CENTRE * np.exp(2j * np.pi * (turns + 1 / 8)), radii
 

@@ -34,7 +34,7 @@ def draw_scene(axes: Axes, scene: Scene, colouring: Colouring, highest: float) -
         look: dict[str, Any] = {"cmap": COLOURS, "vmin": 0, "vmax": highest or 1, "origin": "upper"}
         extent = left, right, bottom, top
         drawn.append(axes.imshow(scene.levels, extent=extent, interpolation="nearest", **look))
-    look = {"colors": LINK, "linewidths": 0.5, "alpha": scene.link_opacity(), "zorder": 1}
+    look = {"colors": LINK, "linewidths": 0.5, "alpha": scene.link_opacity, "zorder": 1}
     links = LineCollection(list(_pairs(scene.links)), **look)
     colours = to_rgba_array(colouring.palette())[colouring.shades(scene.numbers)]
     look = {"facecolors": colours, "linewidths": 0, "zorder": 2}

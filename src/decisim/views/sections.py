@@ -132,7 +132,8 @@ def _end(outcomes: Outcomes, known: Drawings) -> Section:
     pictures = [name for name in known if name.partition(":")[0] == "map"]
     names = [name for name in known if name.startswith("agents:own_") or name == "policy"]
     names = [*pictures, *names]
-    if "wealth" in known and (not pictures or outcomes.presentation.wealth and has_space(outcomes)):
+    is_declared = outcomes.presentation.wealth and has_space(outcomes)
+    if "wealth" in known and (is_declared or not pictures):
         names.append("wealth")
     return Section("At the end", figures=_drawn(known, names[:_MOST_SERIES]))
 

@@ -217,7 +217,7 @@ class SpacePanels(Panels):
             entries.append(("link", LINK, "line"))
         if any(scene.levels is not None and np.isnan(scene.levels).any() for scene in scenes):
             entries.append(("impassable", NO_DATA, ""))
-        scales = [(self.option, LAND, 0, self._highest or 1.0)] if self.option else []
+        scales = [(self.option, LAND, 0.0, self._highest or 1.0)] if self.option else []
         if ends := colouring.scale():
             scales.append((colouring.column, RAMP, *ends))
         notes = dict.fromkeys(note for scene in scenes for note in scene.notes)
@@ -234,7 +234,7 @@ def _drawn(shown: _Map, scene: Scene, colouring: Colouring) -> Updates:
     if shown.scene is None or not np.array_equal(shown.scene.links, scene.links):
         (x0, x1), (y0, y1) = scene.links.real.T.copy(), scene.links.imag.T.copy()
         updates.append(data(shown.links, x0=x0, y0=y0, x1=x1, y1=y1))
-        updates.append((shown.links.glyph, {"line_alpha": scene.link_opacity()}))
+    updates.append((shown.links.glyph, {"line_alpha": scene.link_opacity}))
     who = {"shade": colouring.shades(scene.numbers), "agent": scene.agents * 1.0}
     if scene.headings is None:
         x, y = scene.points.real.copy(), scene.points.imag.copy()
