@@ -69,7 +69,7 @@ def test_each_kind_sees_the_others_around_it():
 
 def test_birds_see_what_they_would_perceive_and_looking_changes_nothing():
     env = ds.to_pettingzoo("flocking", **SMALL["flocking"])
-    _, infos = env.reset(seed=1)
+    env.reset(seed=1)
     unobserved = copy.deepcopy(env.simulation)
     for _ in range(3):
         seen, *_ = env.step(dict.fromkeys(env.agents, 0.0))

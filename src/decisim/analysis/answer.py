@@ -54,13 +54,15 @@ def answer_on(outcomes: Outcomes, metric: str) -> str:
 
 def cautions(outcomes: Outcomes) -> list[str]:
     """How many runs died out, ended early, and failed each of the model's checks."""
-    found = []
+    found, of_all = [], ""
     for name in outcomes.metrics:
         stem, _, part = name.partition(".")
         is_group = bool(part) and part not in outcomes.kinds
         if stem == "final_population" and (where := _runs_at(outcomes, name, 0, is_group)):
             who = f"The {'group' if is_group else 'kind'} {part}" if part else "The population"
-            found.append(f"{who} died out {where}.")
+            of_all = of_all if part else where
+            if part not in outcomes.kinds or where != of_all:  # Otherwise it has just been said.
+                found.append(f"{who} died out {where}.")
     if found:
         found[-1] += " Means over agents leave out the runs and steps in which nobody was alive."
     if len(outcomes.ended):

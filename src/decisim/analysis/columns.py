@@ -46,12 +46,11 @@ class Outcomes:
 
     @cached_property
     def kinds(self) -> list[str]:
-        """The names of the world's kinds, if it has several."""
+        """The names of the world's kinds, if it lists any."""
         if "kinds" not in self.columns("spaces"):
             return []
         listed = self.scan("spaces").select("kinds").collect().to_series()
-        names = list(dict.fromkeys(name for text in listed for name in text.split(",") if name))
-        return names if len(names) > 1 else []
+        return list(dict.fromkeys(name for text in listed for name in text.split(",") if name))
 
     @cached_property
     def presentation(self) -> Presentation:

@@ -4,8 +4,11 @@ import contextlib
 import math
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
+from decisim.core import needs
+from decisim.core.model import Model
+from decisim.core.world import World
 from decisim.errors import InputError, RunError
 from decisim.explorer.labels import value_text
 from decisim.explorer.run import Run
@@ -40,8 +43,12 @@ class Comparison:
         self._failure: str | None = None
 
     def parameters(self) -> list[dict[str, Any]]:
-        """Each run's parameters for the next step."""
-        return [run.simulation.model.settings() for run in self.runs]
+        """Each run's parameters for the next step. A network's size replaces `agents`."""
+        models = [run.simulation.model for run in self.runs]
+        return [
+            model.settings() | ({"agents": model.agents} if _has_one_kind(model) else {})
+            for model in models
+        ]
 
     def changes(self) -> list[tuple[int, str]]:
         """The step of each change mid-run, and its parameter with the values before and after."""
@@ -151,6 +158,10 @@ class Comparison:
             raise InputError(f"For {key}={value_text(value)} mid-run, start with {values}.")
         self.runs = [run.shifted(changes) if changes else run for run in self._unshifted]
         self.scenario, self._step_seconds = scenario, math.inf
+
+
+def _has_one_kind(model: Model) -> TypeGuard[World]:
+    return needs.agents_meet(model) and not needs.kinds_of(model)
 
 
 def _has(runs: list[Run], key: str, value: Any) -> bool:

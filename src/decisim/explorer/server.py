@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import signal
 import threading
 import webbrowser
+from types import FrameType
 
 from bokeh.document import Document
 from bokeh.server.server import BaseServer
@@ -32,7 +34,18 @@ def serve(menu: Menu, port: int = 0, browser: bool = True) -> None:
     # Bokeh warns of every message to a tab that was closed while it played.
     logging.getLogger("bokeh.server.views.ws").setLevel(logging.ERROR)
     # Unlike asyncio.run, this lets Ctrl-C interrupt a step or a compilation.
-    asyncio.new_event_loop().run_until_complete(listen())
+    loop = asyncio.new_event_loop()
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        # Python drops an exception that arrives during a finalizer, so the loop raises one too.
+        loop.call_soon_threadsafe(signal.default_int_handler, number, None)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        loop.run_until_complete(listen())
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _start(menu: Menu, port: int) -> int:

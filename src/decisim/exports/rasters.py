@@ -61,7 +61,8 @@ def export_maps(
 
     (simulation,) = replay(job, [steps], count_visits=True)
     grids, visits = simulation.layers(), simulation.visits()
-    impassable = np.isnan(next(iter(grids.values()), visits)) & (visits == 0)
+    alike = (levels for levels in grids.values() if levels.shape == visits.shape)
+    impassable = np.isnan(next(alike, visits)) & (visits == 0)
     grids[VISITS] = np.where(impassable, np.nan, visits)
     terrain = getattr(simulation.model, "terrain", None)
     for name, values in grids.items():

@@ -52,28 +52,30 @@ def _rows(
         metrics[metric] = None
     first = [name.partition(".")[0] if kinds else name for name in outcomes.headline_first()]
     metrics = dict.fromkeys(sorted(metrics, key=[*first, *metrics].index))
-    by_kind = {
-        name.partition(".")[0] for name in outcomes.metrics if name.partition(".")[2] in kinds
-    }
+    # A total over kinds says little, so only the world's own numbers stand above theirs.
+    shared = {n for n in outcomes.metrics if not any(f"{n}.{k}" in outcomes.metrics for k in kinds)}
     rows = []
     for combination, by_part in found.items():
+        _merge_whole_kinds(by_part, kinds, combination[0])
         for part, cells in by_part.items():
-            if part in kinds:
-                labels = [f"  {part}", *[""] * len(keys[1:])]
-            elif not part:
-                labels = list(combination)
-            elif f"{part}*" not in combination[0] and any(cells == by_part[k] for k in kinds):
-                continue  # The group is a whole kind.
-            else:
-                labels = [f"  {'group' if kinds else 'of these,'} {part}", *[""] * len(keys[1:])]
-            # A total over kinds is left out, and so is a kind's share of the world's own numbers.
-            blank = [name for name in metrics if kinds and (name in by_kind) != bool(part)]
-            texts = (
-                "" if n in blank and not (part and n in cells) else cells.get(n, "–")
+            prefix = "" if part in kinds else "group " if kinds else "of these, "
+            labels = [f"  {prefix}{part}", *[""] * len(keys[1:])] if part else combination
+            own = [
+                n
                 for n in metrics
-            )
-            rows.append([*map(_label, labels), *texts])
+                if not kinds or n in (cells if part else ()) or (n in shared) != bool(part)
+            ]
+            rows.append([*map(_label, labels), *(cells.get(n, "–") * (n in own) for n in metrics)])
     return list(metrics), rows
+
+
+def _merge_whole_kinds(by_part: dict[str, dict[str, str]], kinds: list[str], label: str) -> None:
+    """A group that is all of its kind needs no row. What only it measures joins the kind's."""
+    for group in [part for part in by_part if part and part not in kinds]:
+        alike = [kind for kind in kinds if by_part[kind].items() <= by_part[group].items()]
+        if alike and f"{group}*" not in label:
+            named = (k for k in alike if group.startswith(f"{k}=") or f"{k}={group}" in label)
+            by_part[next(named, alike[0])] |= by_part.pop(group)
 
 
 def compare(result: Dataset) -> Comparison:

@@ -12,7 +12,7 @@ from decisim.core.presentation import Presentation
 from decisim.views.style import CATEGORIES, NO_VALUE, RAMP, Style
 
 KIND, GROUP = "kind", "group"
-_NOT_FOR_COLOUR = (KIND, GROUP, "agent", "parent", "row", "column", "x", "y")
+_NOT_FOR_COLOUR = ("agent", "parent", "row", "column", "x", "y")
 _RAMP_SHADES = 24
 
 
@@ -32,7 +32,7 @@ class Colouring:
     ) -> Self:
         if column == GROUP:
             return cls(column, {name: style.fill() for name, style in groups.items()})
-        names = kinds if column == KIND else declared.categories.get(column, ())
+        names = kinds if kinds and column == KIND else declared.categories.get(column, ())
         return cls(column, {name: _category_colour(place) for place, name in enumerate(names)})
 
     def numbers(self, agents: Mapping[str, Any], chosen: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -42,9 +42,9 @@ class Colouring:
         values = np.asarray(agents[self.column])[chosen]
         if not self.categories:
             return np.where(np.isfinite(values := values.astype(float)), values, np.nan)
-        found = np.full(len(chosen), np.nan)
+        found, is_text = np.full(len(chosen), np.nan), not _is_numeric(values)
         for place, name in enumerate(self.categories):
-            found[values == (name if self.column in (KIND, GROUP) else place)] = place
+            found[values == (name if is_text else place)] = place
         return found
 
     def covering(self, numbers: Iterable[NDArray[np.float64]]) -> Self:
@@ -78,13 +78,17 @@ class Colouring:
 
 def colour_choices(agents: Mapping[str, Any], declared: Presentation, is_mix: bool) -> list[str]:
     """The columns that can colour agents. The default comes first."""
-    usual = [declared.colour, *([GROUP] if is_mix else []), KIND, GROUP]
-    numeric = [name for name, values in agents.items() if np.asarray(values).dtype.kind in "biuf"]
-    fields = sorted(numeric, key=lambda name: name.startswith("last_"))
-    names = [*usual, *(name for name in fields if name not in _NOT_FOR_COLOUR)]
-    return [
-        name for name in dict.fromkeys(names) if name in (*numeric, *usual[1:]) and name in agents
-    ]
+    numeric = [name for name, values in agents.items() if _is_numeric(values)]
+    # A world without kinds may have a field called `kind`.
+    parts = [name for name in (KIND, GROUP) if name in agents and name not in numeric]
+    fields = [name for name in numeric if name not in _NOT_FOR_COLOUR]
+    fields.sort(key=lambda name: name.startswith("last_"))
+    first = [declared.colour] if declared.colour in (*parts, *numeric) else []
+    return list(dict.fromkeys([*first, *(parts[::-1] if is_mix else parts), *fields]))
+
+
+def _is_numeric(values: Any) -> bool:
+    return np.asarray(values).dtype.kind in "biuf"
 
 
 def _category_colour(place: int) -> str:

@@ -94,6 +94,9 @@ def kind_curves(outcomes: Outcomes, column: str) -> Picture:
     ]
     if (means := pl.concat(lines)).is_empty():
         raise InputError(f"No finished run has a value of '{column}'.")
+    # As a kind dies out, the band of its last two runs would flood the panel.
+    is_wide = (pl.col("runs") == 2) & (pl.max("runs") > 3)
+    means = means.with_columns(pl.when(~is_wide).then(pl.col("low", "high")))
     enveloped = swings(means, ["mechanism", "_kind", *shown], "mean")
     parts = [
         (f"{kind}\n{title}".strip(), part.filter(_kind=kind))

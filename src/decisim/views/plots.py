@@ -60,11 +60,8 @@ def drawings(outcomes: Outcomes) -> Drawings:
     stems = dict.fromkeys(name.partition(".")[0] for name in series)
     stems = dict.fromkeys([*(name for name in declared.series if name in stems), *stems])
     metrics = outcomes.headline_first()
-    fields = [
-        name for name in _filled(outcomes, "agents") if name not in ("agent", "group", "kind")
-    ]
-    kinds = outcomes.scan("agents").collect_schema()
-    fields = [name for name in fields if kinds[name] != pl.String]
+    types = outcomes.scan("agents").collect_schema()
+    fields = [n for n in _filled(outcomes, "agents") if n != "agent" and types[n] != pl.String]
     layers = [name for name in _filled(outcomes, "maps") if name not in ("row", "column")]
 
     found: Drawings = {

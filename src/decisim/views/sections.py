@@ -51,18 +51,19 @@ _UNFINISHED = Section(
 def sections_of(result: Dataset) -> list[Section]:
     outcomes = Outcomes(result)
     sections = [_failures(outcomes)] if len(outcomes.failures) else []
-    if metric := outcomes.headline:
+    if outcomes.headline:
         known = drawings(outcomes)
         sections.append(_answer(outcomes, known))
         for each in outcomes.headlines:
             with contextlib.suppress(InputError):  # Not every result has something to compare.
                 sections.append(_differences(outcomes, each, pooled=True))
         sections += [_course(outcomes, known), _end(outcomes, known)]
-        with contextlib.suppress(InputError):
-            sections.append(_variance(outcomes, metric, known))
-        if outcomes.parameters:
+        for each in outcomes.headlines:
             with contextlib.suppress(InputError):
-                sections.append(_differences(outcomes, metric, pooled=False))
+                sections.append(_variance(outcomes, each, known))
+        for each in outcomes.headlines if outcomes.parameters else ():
+            with contextlib.suppress(InputError):
+                sections.append(_differences(outcomes, each, pooled=False))
         sections.append(_summary(outcomes))
     used = {name: value for name, value in result.settings.items() if name != "presentation"}
     settings = pl.DataFrame(list(_flat(used)), ["setting", "value"], orient="row")
@@ -141,7 +142,8 @@ def _end(outcomes: Outcomes, known: Drawings) -> Section:
 def _differences(outcomes: Outcomes, metric: str, pooled: bool) -> Section:
     """A sweep has two: first on the means over its settings, and later at each of them."""
     table = pairs(outcomes.result, metric, pooled).drop("sd", "p_value")
-    text = f"{spoken(metric)} of each mechanism less that of each baseline that ranks below it"
+    of = "under" if "." in metric else "of"
+    text = f"{spoken(metric)} {of} each mechanism less that {of} each baseline that ranks below it"
     text += ", averaged over the settings" if pooled and outcomes.parameters else ""
     if (table["runs"] == 1).all():
         text += ", in one run."
@@ -152,8 +154,7 @@ def _differences(outcomes: Outcomes, metric: str, pooled: bool) -> Section:
             f"Bonferroni's correction for the number of pairs{'' if pooled else ' at one setting'}."
         )
     title = "Differences" if pooled else "Differences at each setting"
-    if len(outcomes.headlines) > 1:
-        title += f": {metric.partition('.')[2]}"
+    title += _which_kind(outcomes, metric)
     return Section(title, text, {title: table} if len(table) else {})
 
 
@@ -163,7 +164,13 @@ def _variance(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
         return Section("")
     figures = _drawn(known, [f"variance:{metric}"] if outcomes.parameters else [])
     text = f"The share of the variance of {in_sentence(metric)} that comes from each source."
-    return Section("Sources of variance", text, {"variance": table}, figures)
+    kind = _which_kind(outcomes, metric)
+    return Section(f"Sources of variance{kind}", text, {f"variance{kind}": table}, figures)
+
+
+def _which_kind(outcomes: Outcomes, metric: str) -> str:
+    """The end of the title of a section that each kind has."""
+    return f": {metric.partition('.')[2]}" if len(outcomes.headlines) > 1 else ""
 
 
 def _flat(settings: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
