@@ -12,7 +12,7 @@ _PIVOTS, _ROUNDS, _PULL = 20, 120, 8.0
 _MOST_EXACT_NODES, _MESH = 300, 96
 _MARGIN, _BESIDE = 0.03, 0.07  # as shares of the picture
 _CENTRE = 0.5 + 0.5j
-_GOLDEN_ANGLE, _SILVER_SHARE = np.pi * (3 - np.sqrt(5)), np.sqrt(2) - 1
+_PLASTIC = 1.324717957244746  # Multiples of its inverse powers fill a square evenly.
 
 Ids = NDArray[np.int64]
 Points = NDArray[np.complex128]  # x + iy
@@ -59,8 +59,8 @@ def link_ends(ids: Ids, links: Mapping[str, Any]) -> NDArray[np.int64]:
 
 def _scattered(ids: Ids) -> Points:
     """Evenly over a disc. A point depends on the id alone."""
-    radii = (0.5 - _MARGIN) * np.sqrt((ids + 1) * _SILVER_SHARE % 1)
-    return np.asarray(_CENTRE + radii * np.exp(1j * _GOLDEN_ANGLE * ids))
+    radii = (0.5 - _MARGIN) * np.sqrt((ids + 1) / _PLASTIC % 1)
+    return np.asarray(_CENTRE + radii * np.exp(2j * np.pi * ids / _PLASTIC**2))
 
 
 @lru_cache(maxsize=4)  # The runs of a comparison start on one network.
