@@ -47,6 +47,8 @@ def test_help_describes_every_parameter():
     for each in public:
         if hasattr(each, "declared"):
             names = list(each.declared())
+        elif hasattr(each, "__metadata__"):  # the type of a parameter
+            continue
         elif callable(each) and each.__module__.startswith("decisim") and each is not ds.State:
             is_error = isinstance(each, type) and issubclass(each, Exception)
             names = [] if is_error else list(inspect.signature(each).parameters)

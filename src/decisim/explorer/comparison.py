@@ -4,8 +4,11 @@ import contextlib
 import math
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
+from decisim.core import needs
+from decisim.core.model import Model
+from decisim.core.world import World
 from decisim.errors import InputError, RunError
 from decisim.explorer.labels import value_text
 from decisim.explorer.run import Run
@@ -40,8 +43,12 @@ class Comparison:
         self._failure: str | None = None
 
     def parameters(self) -> list[dict[str, Any]]:
-        """Each run's parameters for the next step."""
-        return [run.simulation.model.settings() for run in self.runs]
+        """Each run's parameters for the next step. A network's size replaces `agents`."""
+        models = [run.simulation.model for run in self.runs]
+        return [
+            model.settings() | ({"agents": model.agents} if _has_one_kind(model) else {})
+            for model in models
+        ]
 
     def changes(self) -> list[tuple[int, str]]:
         """The step of each change mid-run, and its parameter with the values before and after."""
@@ -51,6 +58,11 @@ class Comparison:
                 found.append((step, f"{key} {value_text(values[key])} → {value_text(value)}"))
             values |= changes
         return found
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the world has ended every run. One that ends sooner stays as it was."""
+        return all(run.simulation.has_ended for run in self.runs)
 
     @property
     def can_stop(self) -> bool:
@@ -64,6 +76,8 @@ class Comparison:
     def advance(self, steps: int) -> bool:
         """Make at least one step, and up to `steps` if they are quick. False if it was stopped."""
         self._refuse_after_failure()
+        if self.has_ended:
+            return True
         if self.step >= self.pace.most_steps:
             raise RunError(f"The explorer stops at {self.step:,} steps. Run a study to go further.")
         later = [step for step in self.scenario.shifts if step > self.step]
@@ -96,7 +110,7 @@ class Comparison:
             # A growing population makes each step slower, so a batch at most doubles the run.
             affordable = min(int(_BATCH_SECONDS / self._step_seconds), self.step)
             self._advance_by(min(until - self.step, max(1, affordable)))
-            if self.step == until or time.perf_counter() > deadline:
+            if self.step == until or self.has_ended or time.perf_counter() > deadline:
                 return
 
     def _advance_by(self, steps: int) -> None:
@@ -104,7 +118,7 @@ class Comparison:
         for run in self.runs:
             with self._blaming(run):
                 run.simulation.advance(steps)
-        self.step += steps
+        self.step = max(run.simulation.step for run in self.runs)
         self._step_seconds = (time.perf_counter() - began + 1e-9) / steps
 
     @contextlib.contextmanager
@@ -129,6 +143,8 @@ class Comparison:
         All changes at one step are made as one shift, as a replay or a study will make them.
         """
         self._refuse_after_failure()
+        if self.has_ended:
+            raise InputError("Every run has ended, so there is no next step to change.")
         if _has(self.runs, key, value):
             return
         changes = {**self.scenario.shifts.get(self.step, {}), key: value}
@@ -142,6 +158,10 @@ class Comparison:
             raise InputError(f"For {key}={value_text(value)} mid-run, start with {values}.")
         self.runs = [run.shifted(changes) if changes else run for run in self._unshifted]
         self.scenario, self._step_seconds = scenario, math.inf
+
+
+def _has_one_kind(model: Model) -> TypeGuard[World]:
+    return needs.agents_meet(model) and not needs.kinds_of(model)
 
 
 def _has(runs: list[Run], key: str, value: Any) -> bool:

@@ -1,5 +1,6 @@
-"""Tests eight points at once, which Numba would not do by itself."""
+"""Tests eight numbers at once, which Numba would not do by itself."""
 
+import ctypes
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -53,3 +54,18 @@ def lanes_within(address: int, circle: Circle) -> int:
 def lowest_bit(bits: int) -> int:
     """The place of the lowest bit that is set. One must be."""
     return (bits & -bits).bit_length() - 1
+
+
+def _emit_nonzero(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    vector = llvm.VectorType(cgutils.int32_t, LANES)
+    numbers = builder.load(builder.inttoptr(values[0], vector.as_pointer()), align=4)
+    found = builder.icmp_signed("!=", numbers, vector(None))
+    return builder.zext(builder.bitcast(found, llvm.IntType(LANES)), cgutils.intp_t)
+
+
+@primitive(kinds.int64, _emit_nonzero)
+def lanes_nonzero(address: int) -> int:
+    """A bit for each of the eight 32-bit numbers at `address` that is not 0."""
+    return sum(
+        bool(n) << lane for lane, n in enumerate((ctypes.c_int32 * LANES).from_address(address))
+    )

@@ -180,9 +180,13 @@ class MeetingLoop(Loop):
 
     # Before the steps.
 
-    @outlined
-    @unchecked
-    def _open(self) -> None:
+    @kernel
+    def preview(self) -> None:
+        """Start a tick, and let all perceive. Only for a copy of a run, which cannot go on."""
+        self._start_tick()
+        self._perceive_together(self.stepping if self.is_sequential else self.perceiving)
+
+    def _start_tick(self) -> None:
         if self.is_watched:
             self._publish()
         self.step += 1
@@ -191,15 +195,24 @@ class MeetingLoop(Loop):
         self.events.restart(0, self.step)
         self.model._sim_events(self.events)
         self.last = self.crowd.count
+
+    @unchecked
+    def _perceive_together(self, chance: Chance) -> None:
+        for row in range(self.last):
+            if not is_removed(self._state(row)):
+                self.acting = row
+                chance.restart(raw_fields(self._state(row))[tag.ID], self.step)
+                self._model_of(row)._sim_perceive(self._state(row), chance)
+
+    @outlined
+    @unchecked
+    def _open(self) -> None:
+        self._start_tick()
         self.phase, self.is_mid_tick = Phase.STEPS.value, True
         self.stage = self.queue.turn = self.queue.length = 0
         self.queue.tick = self.step
         if not self.is_sequential and self.perceives:
-            for row in range(self.last):
-                if not is_removed(self._state(row)):
-                    self.acting = row
-                    self.perceiving.restart(raw_fields(self._state(row))[tag.ID], self.step)
-                    self._model_of(row)._sim_perceive(self._state(row), self.perceiving)
+            self._perceive_together(self.perceiving)
         self._survey()
         if not self.is_sequential:
             self._choose_together()
@@ -452,7 +465,8 @@ class MeetingLoop(Loop):
             state, group = self._state(row), self._group(group_of(self._state(row)))
             if group.learns:
                 self._collect(row)
-                raw_reals(state)[tag.INCOME] = self.earlier[np.uint64(row)]
+                income = raw_reals(state)[tag.LAST_REWARD] = self.earlier[np.uint64(row)]
+                raw_reals(state)[tag.INCOME] = income
                 self.earlier[np.uint64(row)] = 0.0
                 if is_removed(state) or not self.is_sequential:
                     self._teach(row, group, is_removed(state))

@@ -58,9 +58,10 @@ class Recorder(Compiled):
         self.row_word, self.column_word = model.space.place_words()
         if count_visits:
             rows, columns = (model.space.integers[name].high + 1 for name in ("row", "column"))
-            layer = next(iter(model.layers().values()), None)
-            shape = (layer.rows, layer.columns) if layer else (rows, columns)
-            self.visits = np.zeros(shape, dtype=np.int64)
+            if not (model.space.header and model.space.header.places):  # It has no grid.
+                layer = next(iter(model.layers().values()))
+                rows, columns = layer.rows, layer.columns
+            self.visits = np.zeros((rows, columns), dtype=np.int64)
 
     @python_only
     def watch(self, model: Model) -> None:

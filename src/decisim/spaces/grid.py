@@ -26,6 +26,7 @@ from decisim.native import (
     takes_lists,
     unchecked,
 )
+from decisim.native.lanes import LANES, lowest_bit
 from decisim.spaces.cells import MAX_CELLS, CellSpace
 from decisim.spaces.chains import END, Chains
 
@@ -432,12 +433,10 @@ class Grid(CellSpace):
         if radius == 0:
             count = self._add_cell(found, 0, row * self.columns + column, mask, own)
             return self.roster.close_list(count)
+        is_dense = self.is_exclusive and self.kinds == 1 and self.diagonal
         margin = min(row, column, self.rows - 1 - row, self.columns - 1 - column)
-        if self.is_exclusive and radius <= min(margin, 2):  # With these constants, loops unroll.
-            middle = row * self.columns + column
-            if radius == 1:
-                return self.roster.close_list(self._add_square(found, middle, 1, mask, own))
-            return self.roster.close_list(self._add_square(found, middle, 2, mask, own))
+        if is_dense and radius < LANES // 2 and (margin >= radius or not self.wrap):
+            return self.roster.close_list(self._add_square(found, row, column, radius, own))
         count, (top, bottom) = 0, self._span(row, radius, self.rows)
         for each_row in range(top, bottom):
             reach = radius if self.diagonal else radius - abs(each_row - row)
@@ -449,19 +448,21 @@ class Grid(CellSpace):
         return self.roster.close_list(count)
 
     @unchecked
-    def _add_square(self, found: Any, middle: int, radius: int, mask: int, own: int) -> int:
-        """It looks at all cells before it writes, so that no write waits to learn its place."""
-        side, taken, count = 2 * radius + 1, 0, 0
-        for place in range(side * side):
-            down, across = place // side - radius, place % side - radius
-            if self.diagonal or abs(down) + abs(across) <= radius:
-                node = self._occupant(middle + down * self.columns + across, mask)
-                taken |= int((node != END) & (place != side * side // 2 or node != own)) << place
-        for place in range(side * side):
-            down, across = place // side - radius, place % side - radius
-            node = self._occupant(middle + down * self.columns + across, mask)
-            found[count] = self.roster.rows.candidate(node - self.first_node)
-            count += taken >> place & 1
+    def _add_square(self, found: Any, row: int, column: int, radius: int, own: int) -> int:
+        """It looks at all cells first, a row at a time. `taken` has a byte for each row."""
+        top, left = max(0, row - radius), max(0, column - radius)
+        width = min(self.columns, column + radius + 1) - left
+        corner, taken, count = self._head(top * self.columns + left, 0), 0, 0
+        for down in range(min(self.rows, row + radius + 1) - top):
+            taken |= (
+                self.chains.following.nonzero(corner + down * self.columns, width) << LANES * down
+            )
+        is_own = self.chains.after(self._head(row * self.columns + column, 0)) == own
+        taken &= ~(int(is_own) << LANES * (row - top) + column - left)
+        while taken != 0:
+            bit, taken = lowest_bit(taken), taken & taken - 1
+            node = self.chains.after(corner + (bit >> 3) * self.columns + (bit & LANES - 1))
+            found[count], count = self.roster.rows.candidate(node - self.first_node), count + 1
         return count
 
     def _occupant(self, cell: int, mask: int) -> int:
