@@ -45,7 +45,8 @@ class Flocking(ds.World):
         state.pull_x, state.pull_y = share * pull_x, share * pull_y
 
     def turn_to(self, state: ds.State, x: float, y: float) -> float:
-        return math.atan2(state.vx * y - state.vy * x, state.vx * x + state.vy * y)
+        left, ahead = state.vx * y - state.vy * x, state.vx * x + state.vy * y
+        return math.atan(left / ahead) if ahead > 0 else math.atan2(left, ahead)  # for speed
 
     def observe(self, state: ds.State) -> int:
         """The turn that is nearest to the flow, in sixteenths of a circle; 16 if it is alone."""
@@ -66,7 +67,7 @@ class Flocking(ds.World):
     @ds.measure
     def alignment(self) -> float:
         birds = self.everyone()
-        return math.hypot(ds.mean(birds.vx), ds.mean(birds.vy))
+        return math.hypot(sum(b.vx for b in birds), sum(b.vy for b in birds)) / max(len(birds), 1)
 
     @ds.measure(every=None)
     def neighbours(self) -> float:

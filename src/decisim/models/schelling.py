@@ -31,12 +31,11 @@ class Schelling(ds.World):
     def start(self, state: ds.State, chance: ds.Chance) -> None:
         state.colour = state.id % 2
 
-    def like_neighbours(self, state: ds.State) -> tuple[int, int]:
-        neighbours = self.grid.near(state, self.radius)
-        return sum(other.colour == state.colour for other in neighbours), len(neighbours)
+    def alike(self, state: ds.State) -> int:
+        return self.grid.count_near(state, self.radius, "colour", state.colour)
 
     def perceive(self, state: ds.State, chance: ds.Chance) -> None:
-        state.content = self.like_neighbours(state)[0] >= self.min_alike
+        state.content = self.alike(state) >= self.min_alike
 
     def observe(self, state: ds.State) -> int:
         return int(state.content)
@@ -57,9 +56,9 @@ class Schelling(ds.World):
 
     @ds.measure(every=None)
     def content(self) -> float:
-        return ds.mean([self.like_neighbours(a)[0] >= self.min_alike for a in self.everyone()])
+        return ds.mean(self.alike(each) >= self.min_alike for each in self.everyone())
 
     @ds.measure(every=None)
     def similarity(self) -> float:
-        counts = [self.like_neighbours(each) for each in self.everyone()]
-        return ds.mean([alike / near for alike, near in counts if near])
+        counts = [(self.alike(a), len(self.grid.near(a, self.radius))) for a in self.everyone()]
+        return ds.mean(alike / near for alike, near in counts if near)

@@ -4,7 +4,7 @@ A `Compiled` object lives in a C struct, so compiled code passes it as one point
 are compiled when first called, and stay callable as plain Python on the same memory.
 """
 
-from decisim.native.agents import Agents, as_agent, as_agents, kind_example, kind_mask
+from decisim.native.agents import Agents, as_agent, as_agents, field_of, kind_example, kind_mask
 from decisim.native.answers import number_from
 from decisim.native.arrays import Shared, records, resized
 from decisim.native.compiled import Compiled
@@ -51,6 +51,7 @@ __all__ = [
     "changing",
     "copy_numbers",
     "explained",
+    "field_of",
     "kernel",
     "kind_example",
     "kind_mask",

@@ -23,7 +23,7 @@ from decisim.native.faults import refusal
 from decisim.native.primitives import primitive, word_at
 from decisim.native.stack import PREFIX, is_agent
 from decisim.native.state import State
-from decisim.native.struct_type import WORD, KindName, pointer_to
+from decisim.native.struct_type import WORD, FieldName, KindName, load_field, pointer_to
 
 ANY_KIND = "Kind"
 
@@ -181,3 +181,20 @@ def kind_example(roster: Any, kind: Any) -> State:
     example: State = _attribute_for("like_", roster, kind)
     is_read_only = running.access is Access.READ and not roster._private
     return example._read_only() if is_read_only else example
+
+
+def _named(state: Any, name: Any) -> Any:
+    if not isinstance(name, FieldName):
+        raise errors.TypingError(refusal('write the field\'s name out, as in "colour"'))
+    if name.field not in state.fields:
+        raise errors.TypingError(refusal(_no_column(name.field, state.fields)))
+    return state.fields[name.field]
+
+
+def _emit_field(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return load_field(context, builder, values[0], _named(*signature.args), False)
+
+
+@primitive(lambda state, name: _named(state, name).kind, _emit_field)
+def field_of(state: State, name: str) -> Any:
+    return getattr(state, name)

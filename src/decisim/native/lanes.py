@@ -1,6 +1,5 @@
-"""Tests eight numbers at once, which Numba would not do by itself."""
+"""Tests eight points at once, which Numba would not do by itself."""
 
-import ctypes
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -45,7 +44,7 @@ def _emit_within(_context: Any, builder: Any, _signature: Any, values: Any) -> A
 
 @primitive(kinds.int64, _emit_within)
 def lanes_within(address: int, circle: Circle) -> int:
-    """A bit for each point that `is_within`. Eight values of x lie at `address`, then those of y."""
+    """A bit for each point that `is_within`. At `address` lie eight x, and then eight y."""
     points = real_at(address)
     return sum(is_within(points[n], points[LANES + n], circle) << n for n in range(LANES))
 
@@ -54,18 +53,3 @@ def lanes_within(address: int, circle: Circle) -> int:
 def lowest_bit(bits: int) -> int:
     """The place of the lowest bit that is set. One must be."""
     return (bits & -bits).bit_length() - 1
-
-
-def _emit_nonzero(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-    vector = llvm.VectorType(cgutils.int32_t, LANES)
-    numbers = builder.load(builder.inttoptr(values[0], vector.as_pointer()), align=4)
-    found = builder.icmp_signed("!=", numbers, vector(None))
-    return builder.zext(builder.bitcast(found, llvm.IntType(LANES)), cgutils.intp_t)
-
-
-@primitive(kinds.int64, _emit_nonzero)
-def lanes_nonzero(address: int) -> int:
-    """A bit for each of the eight 32-bit numbers at `address` that is not 0."""
-    return sum(
-        bool(n) << lane for lane, n in enumerate((ctypes.c_int32 * LANES).from_address(address))
-    )

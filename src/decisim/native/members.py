@@ -16,6 +16,7 @@ from decisim.native.faults import at_line, refusal
 from decisim.native.frozen import Frozen
 from decisim.native.struct_type import (
     WORD,
+    FieldName,
     KindName,
     ReadOnlyState,
     Slot,
@@ -107,11 +108,14 @@ def _passed(kind: Any, to_ours: bool) -> Any:
     """The type in which an argument reaches a method."""
     if isinstance(kind, kinds.Module) and hasattr(kind.pymod, "__kind__"):
         return KindName(kind.pymod.__kind__)
+    if to_ours and isinstance(kind, kinds.StringLiteral):
+        return FieldName(kind.literal_value)
     return without_none(kind) if to_ours else kind
 
 
 @imputils.lower_cast(kinds.Module, KindName)  # type: ignore[untyped-decorator]
-def _name_kind(context: Any, *_: Any) -> Any:
+@imputils.lower_cast(kinds.StringLiteral, FieldName)  # type: ignore[untyped-decorator]
+def _name(context: Any, *_: Any) -> Any:
     return context.get_dummy_value()
 
 

@@ -146,7 +146,16 @@ class KindName(kinds.Dummy):  # type: ignore[misc]
         self.class_name = class_name
 
 
+class FieldName(kinds.Dummy):  # type: ignore[misc]
+    """The type of a field's name, written out as text. It has no value."""
+
+    def __init__(self, field: str) -> None:
+        super().__init__(f"field({field})")
+        self.field = field
+
+
 register_model(KindName)(models.OpaqueModel)
+register_model(FieldName)(models.OpaqueModel)
 
 
 def part_in(kind: Any) -> StructType | None:

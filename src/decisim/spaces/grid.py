@@ -17,8 +17,11 @@ from decisim.maps.generate import SIZE_FORM
 from decisim.maps.grid import read_pair
 from decisim.native import (
     State,
+    as_agent,
     changing,
+    field_of,
     kernel,
+    kind_example,
     kind_mask,
     outlined,
     raw_fields,
@@ -26,7 +29,6 @@ from decisim.native import (
     takes_lists,
     unchecked,
 )
-from decisim.native.lanes import LANES, lowest_bit
 from decisim.spaces.cells import MAX_CELLS, CellSpace
 from decisim.spaces.chains import END, Chains
 
@@ -120,6 +122,34 @@ class Grid(CellSpace):
         mask = kind_mask(self.roster, kind)
         found = self._find(row, column, 0, mask, NOBODY) if self.contains(row, column) else 0
         return self.roster.listed(found, kind)
+
+    def count_near(
+        self, state: State, radius: Any, field: str, value: float, kind: Any = None
+    ) -> int:
+        row, column = raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1]
+        if not (self.is_exclusive and 0 <= radius | 0 < MAX_CELLS):
+            return CellSpace.count_near(self, state, radius, field, value, kind)
+        count, own = 0, self.first_node + row_of(state)
+        if radius == 1 and self._margin(row, column) >= 1:  # It unrolls.
+            for down in range(-1, 2):
+                for across in range(-1, 2):
+                    if (
+                        (down != 0 or across != 0)
+                        if self.diagonal
+                        else (down == 0) != (across == 0)
+                    ):
+                        cell = (row + down) * self.columns + column + across
+                        count += self._matches(cell, END, field, value, kind)
+            return count + self._matches(row * self.columns + column, own, field, value, kind)
+        top, bottom = self._span(row, radius, self.rows)
+        for each_row in range(top, bottom):
+            reach = radius if self.diagonal else radius - abs(each_row - row)
+            left, right = self._span(column, reach, self.columns)
+            line = self._around(each_row, self.rows) * self.columns
+            for each_column in range(left, right):
+                cell = line + self._around(each_column, self.columns)
+                count += self._matches(cell, own, field, value, kind)
+        return count
 
     def distance(self, state: State, other: State) -> int:
         """How many moves apart two agents are, whatever lies between them.
@@ -433,10 +463,14 @@ class Grid(CellSpace):
         if radius == 0:
             count = self._add_cell(found, 0, row * self.columns + column, mask, own)
             return self.roster.close_list(count)
-        is_dense = self.is_exclusive and self.kinds == 1 and self.diagonal
-        margin = min(row, column, self.rows - 1 - row, self.columns - 1 - column)
-        if is_dense and radius < LANES // 2 and (margin >= radius or not self.wrap):
-            return self.roster.close_list(self._add_square(found, row, column, radius, own))
+        if self.is_exclusive and radius == 1 and self._margin(row, column) >= 1:  # It unrolls.
+            count, middle = 0, row * self.columns + column
+            for down in range(-1, 2):
+                for across in range(-1, 2):
+                    if self.diagonal or down == 0 or across == 0:
+                        cell = middle + down * self.columns + across
+                        count = self._add_cell(found, count, cell, mask, own)
+            return self.roster.close_list(count)
         count, (top, bottom) = 0, self._span(row, radius, self.rows)
         for each_row in range(top, bottom):
             reach = radius if self.diagonal else radius - abs(each_row - row)
@@ -447,23 +481,15 @@ class Grid(CellSpace):
                 count = self._add_cell(found, count, cell, mask, own)
         return self.roster.close_list(count)
 
-    @unchecked
-    def _add_square(self, found: Any, row: int, column: int, radius: int, own: int) -> int:
-        """It looks at all cells first, a row at a time. `taken` has a byte for each row."""
-        top, left = max(0, row - radius), max(0, column - radius)
-        width = min(self.columns, column + radius + 1) - left
-        corner, taken, count = self._head(top * self.columns + left, 0), 0, 0
-        for down in range(min(self.rows, row + radius + 1) - top):
-            taken |= (
-                self.chains.following.nonzero(corner + down * self.columns, width) << LANES * down
-            )
-        is_own = self.chains.after(self._head(row * self.columns + column, 0)) == own
-        taken &= ~(int(is_own) << LANES * (row - top) + column - left)
-        while taken != 0:
-            bit, taken = lowest_bit(taken), taken & taken - 1
-            node = self.chains.after(corner + (bit >> 3) * self.columns + (bit & LANES - 1))
-            found[count], count = self.roster.rows.candidate(node - self.first_node), count + 1
-        return count
+    def _margin(self, row: int, column: int) -> int:
+        return min(row, column, self.rows - 1 - row, self.columns - 1 - column)
+
+    def _matches(self, cell: int, own: int, field: str, value: float, kind: Any) -> bool:
+        """With no branch: for an empty cell it reads row 0, and does not count it."""
+        node = self._occupant(cell, kind_mask(self.roster, kind))
+        address = self.roster.rows.visible(max(node - self.first_node, 0))
+        other = as_agent(address, kind_example(self.roster, kind))
+        return bool((node != END) & (node != own) & (field_of(other, field) == value))
 
     def _occupant(self, cell: int, mask: int) -> int:
         node = END

@@ -3,6 +3,8 @@
 import math
 from typing import Any, Self
 
+import numpy as np
+
 from decisim.core.agents.header import kind_of, require_changeable, row_of
 from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
@@ -244,7 +246,7 @@ class Plane(CellSpace):
     def _shortest(self, gap: float, side: float) -> float:
         if not self.wrap:
             return gap
-        return gap - (math.copysign(side, gap) if abs(gap) > side / 2 else 0.0)
+        return float(gap - side * np.rint(gap * (1 / side)))
 
     def _span(self, middle: float, radius: float, scale: float, bins: int) -> tuple[int, int]:
         """The start and end of the bins in reach, each once, perhaps past an edge."""
@@ -265,7 +267,7 @@ class Plane(CellSpace):
         circle = (x, y, sides[0], sides[1], radius * radius)
         left, right = self._span(x, radius, self.x_scale, self.across)
         bottom, top = self._span(y, radius, self.y_scale, self.up)
-        # `hits` has a byte for each of the `held` blocks, with a bit for each lane that is in reach.
+        # `hits` has a byte for each of the `held` blocks, with a bit for each lane in reach.
         count = hits = held = 0
         for line in range(bottom, top):
             start = (line + self.up * ((line < 0) - (line >= self.up))) * self.across

@@ -10,15 +10,12 @@ from decisim.core.scope import Scope
 from decisim.core.shared import SharedState
 from decisim.native import (
     Compiled,
-    address_of,
     prefetch,
     python_only,
     records,
     resized,
-    state_at,
     unchecked,
 )
-from decisim.native.lanes import lanes_nonzero
 
 
 class Followed(SharedState):
@@ -52,10 +49,6 @@ class Column(Followed):
     @unchecked
     def set(self, index: int, value: Any) -> None:
         self.values[np.uint64(index)] = value
-
-    def nonzero(self, start: int, count: int) -> int:
-        """A bit for each of up to 8 entries that is not 0. It reads 8, of 32 bits each."""
-        return lanes_nonzero(address_of(state_at(self.values, start))) & (1 << count) - 1
 
     def prefetch(self, index: int) -> None:
         prefetch(self.values, index)
@@ -95,9 +88,3 @@ class PrivateColumn(Compiled):
     def set(self, index: int, value: Any) -> None:
         entry = self.entries[np.uint64(index)]
         entry.plan, entry.value = self.scope.plan, value
-
-    def nonzero(self, start: int, count: int) -> int:
-        bits = 0
-        for lane in range(count):
-            bits |= int(self.get(start + lane) != 0) << lane
-        return bits

@@ -7,13 +7,33 @@ from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
 from decisim.core.fields import Integer, Real
 from decisim.core.shared import SharedState
-from decisim.native import State, python_only
+from decisim.native import State, field_of, python_only
 
 
 class Space(SharedState):
     """An index of where agents are. It knows them by their rows."""
 
     _sealed = True
+
+    def near(self, state: State, radius: Any, kind: Any = None) -> Any:
+        raise NotImplementedError
+
+    def count_near(
+        self, state: State, radius: Any, field: str, value: float, kind: Any = None
+    ) -> int:
+        """How many of the agents that `near` would list have a value in a field.
+
+        Args:
+            state: The agent in the middle.
+            radius: As for `near`.
+            field: The field's name, written out, such as "colour".
+            value: The value to count.
+            kind: The class of those to count.
+        """
+        count = 0
+        for other in self.near(state, radius, kind):
+            count += field_of(other, field) == value
+        return count
 
     @python_only
     def _fields(self) -> dict[str, Integer | Real]:
