@@ -46,22 +46,31 @@ class Record:
 
 
 class Starter:
-    """Starts one thread's runs. From the second of a cell on, each reuses the last one's memory."""
+    """Starts one thread's runs. Those of one cell reuse each other's memory.
 
-    def __init__(self, lanes: int = 1, stop: NDArray[np.int64] | None = None) -> None:
-        self._lanes, self._stop = lanes, stop
+    Unless it `expects_replicates`, it prepares for that only when it meets a cell's second run.
+    """
+
+    def __init__(
+        self,
+        lanes: int = 1,
+        stop: NDArray[np.int64] | None = None,
+        expects_replicates: bool = False,
+    ) -> None:
+        self._lanes, self._stop, self._expects_replicates = lanes, stop, expects_replicates
         self._last: Job | None = None
         self._replicates: Replicates | None = None
 
     def start(self, job: Job) -> Simulation:
         last, self._last, cell = self._last, job, (job.model, job.composition)
-        if not (last and last.model is job.model and last.composition is job.composition):
-            self._replicates = None
-        elif not (self._replicates or job.shifts or job.debug) and is_repeatable(*cell):
+        is_again = last and last.model is job.model and last.composition is job.composition
+        self._replicates = self._replicates if is_again else None
+        is_worth_it = (is_again or self._expects_replicates) and not (job.shifts or job.debug)
+        if is_worth_it and not self._replicates and is_repeatable(*cell):
             self._replicates = Replicates(*cell, job.steps, self._lanes, self._stop)
         if self._replicates:
             return self._replicates.start(job.seed)
-        options = {"lanes": self._lanes, "debug": job.debug, "stop": self._stop}
+        options: Any = {"lanes": self._lanes, "debug": job.debug, "stop": self._stop}
         return Simulation(job.model, job.composition, seed=job.seed, **options)
 
     def forget(self) -> None:

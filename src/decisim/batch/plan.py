@@ -133,7 +133,9 @@ class Plan:
             any(m.mechanism.splits for m in cell.composition.groups) for cell in self.cells
         )
         lanes = -(-workers // max(1, planning * self.runs))
-        return functools.partial(execute_all, workers=workers, lanes=lanes)
+        return functools.partial(
+            execute_all, workers=workers, lanes=lanes, has_replicates=self.runs > 2 * workers
+        )
 
     def carry_out(
         self,

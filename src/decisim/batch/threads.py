@@ -83,14 +83,18 @@ class _Batches(threading.local):
 
 
 def execute_all(
-    records: Iterable[Record], tick: Tick, workers: int, lanes: int = 1
+    records: Iterable[Record],
+    tick: Tick,
+    workers: int,
+    lanes: int = 1,
+    has_replicates: bool = False,
 ) -> Generator[Record, None, None]:
     """Yield records as their runs end. Only a few are held at a time.
 
     The calling thread just waits, so Ctrl-C reaches it at once; the kernels then see `stop`.
     """
     stop = np.zeros(1, dtype=np.int64)
-    batch = _Batches(iter(records), threading.Lock(), lanes, stop)
+    batch = _Batches(iter(records), threading.Lock(), lanes, stop, has_replicates)
     running: dict[int, Record] = {}
     ended: queue.SimpleQueue[Future[list[Record]]] = queue.SimpleQueue()
     pool = ThreadPoolExecutor(workers, thread_name_prefix="decisim")

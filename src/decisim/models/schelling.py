@@ -31,11 +31,11 @@ class Schelling(ds.World):
     def start(self, state: ds.State, chance: ds.Chance) -> None:
         state.colour = state.id % 2
 
-    def alike(self, state: ds.State) -> int:
-        return self.grid.count_near(state, self.radius, "colour", state.colour)
+    def near(self, state: ds.State, colour: int) -> int:
+        return self.grid.count_near(state, self.radius, "colour", colour)
 
     def perceive(self, state: ds.State, chance: ds.Chance) -> None:
-        state.content = self.alike(state) >= self.min_alike
+        state.content = self.near(state, state.colour) >= self.min_alike
 
     def observe(self, state: ds.State) -> int:
         return int(state.content)
@@ -56,9 +56,9 @@ class Schelling(ds.World):
 
     @ds.measure(every=None)
     def content(self) -> float:
-        return ds.mean(self.alike(each) >= self.min_alike for each in self.everyone())
+        return ds.mean(self.near(a, a.colour) >= self.min_alike for a in self.everyone())
 
     @ds.measure(every=None)
     def similarity(self) -> float:
-        counts = [(self.alike(a), len(self.grid.near(a, self.radius))) for a in self.everyone()]
-        return ds.mean(alike / near for alike, near in counts if near)
+        counts = [(self.near(a, a.colour), self.near(a, 1 - a.colour)) for a in self.everyone()]
+        return ds.mean(like / (like + unlike) for like, unlike in counts if like + unlike)

@@ -129,18 +129,15 @@ class Grid(CellSpace):
         row, column = raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1]
         if not (self.is_exclusive and 0 <= radius | 0 < MAX_CELLS):
             return CellSpace.count_near(self, state, radius, field, value, kind)
-        count, own = 0, self.first_node + row_of(state)
-        if radius == 1 and self._margin(row, column) >= 1:  # It unrolls.
-            for down in range(-1, 2):
-                for across in range(-1, 2):
-                    if (
-                        (down != 0 or across != 0)
-                        if self.diagonal
-                        else (down == 0) != (across == 0)
-                    ):
-                        cell = (row + down) * self.columns + column + across
-                        count += self._matches(cell, END, field, value, kind)
-            return count + self._matches(row * self.columns + column, own, field, value, kind)
+        middle = row * self.columns + column
+        is_there = self._occupant(middle, kind_mask(self.roster, kind)) == self.first_node + row_of(
+            state
+        )
+        count = -int(is_there & self._matches(middle, field, value, kind))
+        if self.diagonal and 0 < radius <= min(2, self._margin(row, column)):  # Constants unroll.
+            if radius == 1:
+                return count + self._count_square(middle, 1, field, value, kind)
+            return count + self._count_square(middle, 2, field, value, kind)
         top, bottom = self._span(row, radius, self.rows)
         for each_row in range(top, bottom):
             reach = radius if self.diagonal else radius - abs(each_row - row)
@@ -148,7 +145,7 @@ class Grid(CellSpace):
             line = self._around(each_row, self.rows) * self.columns
             for each_column in range(left, right):
                 cell = line + self._around(each_column, self.columns)
-                count += self._matches(cell, own, field, value, kind)
+                count += self._matches(cell, field, value, kind)
         return count
 
     def distance(self, state: State, other: State) -> int:
@@ -484,12 +481,19 @@ class Grid(CellSpace):
     def _margin(self, row: int, column: int) -> int:
         return min(row, column, self.rows - 1 - row, self.columns - 1 - column)
 
-    def _matches(self, cell: int, own: int, field: str, value: float, kind: Any) -> bool:
+    def _count_square(self, middle: int, radius: int, field: str, value: float, kind: Any) -> int:
+        count = 0
+        for down in range(-radius, radius + 1):
+            for across in range(-radius, radius + 1):
+                count += self._matches(middle + down * self.columns + across, field, value, kind)
+        return count
+
+    def _matches(self, cell: int, field: str, value: float, kind: Any) -> bool:
         """With no branch: for an empty cell it reads row 0, and does not count it."""
         node = self._occupant(cell, kind_mask(self.roster, kind))
-        address = self.roster.rows.visible(max(node - self.first_node, 0))
+        address = self.roster.rows.visible(max(node, self.first_node) - self.first_node)
         other = as_agent(address, kind_example(self.roster, kind))
-        return bool((node != END) & (node != own) & (field_of(other, field) == value))
+        return bool((node != END) & (field_of(other, field) == value))
 
     def _occupant(self, cell: int, mask: int) -> int:
         node = END
