@@ -35,7 +35,14 @@ class Loop(Compiled):
     """What `WorldLoop` and `EpisodeLoop` share. They say who acts, and what follows a step."""
 
     _fixed: ClassVar[tuple[str, ...]] = ("group_count", "episode_length")
-    _unkept: ClassVar[tuple[str, ...]] = ("order", "stop", "dead", "credits", "earlier")
+    _unkept: ClassVar[tuple[str, ...]] = (
+        "order",
+        "stop",
+        "dead",
+        "found_rows",
+        "credits",
+        "earlier",
+    )
     _state_keys = {
         "step": "step",
         "agent_steps": "agent_steps",

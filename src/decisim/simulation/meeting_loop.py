@@ -39,6 +39,7 @@ from decisim.native import (
     tag,
     unchecked,
 )
+from decisim.native.lanes import lowest_bit
 from decisim.simulation.group import Group
 from decisim.simulation.loop import NOBODY, TRANSITIONS_AT_A_TIME, Loop
 from decisim.simulation.recorder import PAGE
@@ -48,7 +49,8 @@ _LARGE_WORLD = 20_000  # agents; fewer stay in the processor's cache
 _SINGLE_TURNS = 400  # at the start of a run, since the cross-check needs short calls
 _MOST_TURNS = 4096  # in one call, between two looks at whether to stop
 _AHEAD = 8  # turns, for prefetching
-_SUMS = 4  # for each group, so that no addition has to wait for the last
+_BITS = 62  # rows that are read at a time
+_KIND = tag.BYTE << tag.KIND_SHIFT
 _NO_STEP = np.nan  # as an agent's credit: it has no step to learn from
 
 
@@ -78,11 +80,10 @@ class MeetingLoop(Loop):
         self.is_watched = world.defines("aggregate") or any(surveys)
         self.published = 0  # the tick that the crowd's records are of
         self.any_learns = any(group.learns for group in self.groups)
-        self.incomes = np.zeros(_SUMS * self.group_count)
         self.acting = NOBODY  # a row, for error messages
         self.credits = np.zeros(0)  # what each learner has earned since its last choice
         self.earlier = np.zeros(0)  # what has gone into its credit in this tick
-        self.dead = np.zeros(0, dtype=np.int64)  # rows; before the steps, those of one kind
+        self.found_rows = np.zeros(0, dtype=np.int64)
         self.perceiving = Chance(world._seed, Purpose.PERCEIVE)
         self.events = Chance(world._seed, Purpose.EVENTS)
         self.grouping = Chance(world._seed, Purpose.GROUPS)
@@ -101,7 +102,7 @@ class MeetingLoop(Loop):
         self._reserve_rows(self._rows_wanted(total) + awaited + SPARE_ROWS)
         self.credits = resized(self.credits, len(self.order))
         self.earlier = resized(self.earlier, len(self.order))
-        self.dead = resized(self.dead, len(self.order))
+        self.found_rows = resized(self.found_rows, len(self.order))
         self.queue.rows, self.queue.actions = self.order, self.crowd.actions
         transitions = max(
             2 * total, min(generosity * TRANSITIONS_AT_A_TIME, ticks * len(self.order))
@@ -277,14 +278,26 @@ class MeetingLoop(Loop):
         self.phase = Phase.ARRIVALS.value
         return True
 
+    @outlined
+    @unchecked
+    def _find_rows(self, end: int, mask: int, wanted: int) -> int:
+        """List the rows whose tags match. It reads many, so that no read awaits a write."""
+        count = 0
+        for start in range(0, end, _BITS):
+            bits = 0
+            for row in range(min(end, start + _BITS) - 1, start - 1, -1):
+                bits += bits + (raw_fields(self._state(row))[tag.TAG] & mask == wanted)
+            while bits != 0:
+                self.found_rows[np.uint64(count)] = start + lowest_bit(bits)
+                count, bits = count + 1, bits & bits - 1
+        return count
+
     @unchecked
     def _order_stage(self) -> None:
         """Shuffle the rows of the next kind, or of all."""
-        order, chosen, count = self.order, self.dead, 0
+        order, chosen, count = self.order, self.found_rows, 0
         if self.stages > 1:
-            for row in range(self.last):
-                chosen[np.uint64(count)] = row
-                count += kind_of(self._state(row)) == self.stage
+            count = self._find_rows(self.last, _KIND, self.stage << tag.KIND_SHIFT)
         else:
             count = self.last
         self.ordering.restart(self.stage, self.step)
@@ -431,6 +444,8 @@ class MeetingLoop(Loop):
             mechanism = group.mechanism_for(agent.slot, 0)
             mechanism.welcome(group.model, agent.slot, parent_slot, self.births)
             group.arrivals = 0
+            if not is_removed(state):
+                self._check_written(row)
         crowd.count = self.counts.rows
 
     @outlined
@@ -439,21 +454,26 @@ class MeetingLoop(Loop):
         """Pay out the tick's rewards, let the dead leave, and record."""
         if self.any_learns:
             self._teach_all()
-        incomes, dead, deaths, flags = self.incomes, self.dead, 0, 0
-        for row in range(self.crowd.count):
-            state = self._state(row)
-            word, income = raw_fields(state)[tag.TAG], take_income(state)
-            incomes[np.uint64(_SUMS * group_of(state) + (row & _SUMS - 1))] += income
-            raw_reals(state)[tag.LAST_REWARD] = income
-            dead[np.uint64(deaths)] = row
-            deaths += word & tag.REMOVED
-            flags |= word & ~(word * tag.WRITTEN)  # WRITTEN counts only if REMOVED is not set.
-        for place in range(len(incomes)):
-            self._group(place // _SUMS).reward += incomes[place]
-            incomes[place] = 0.0
+        flags = 0
+        for start in range(0, self.group_count, 2):  # Two sums at a time stay in registers.
+            first = second = 0.0
+            for row in range(self.crowd.count):
+                word, income = (
+                    raw_fields(self._state(row))[tag.TAG],
+                    raw_reals(self._state(row))[tag.INCOME],
+                )
+                group = (word >> tag.GROUP_SHIFT & tag.BYTE) - start
+                first, second = first + income * (group == 0), second + income * (group == 1)
+                flags |= word & ~((word & tag.REMOVED) * tag.WRITTEN)  # The dead need no check.
+                if start + 2 >= self.group_count:
+                    raw_reals(self._state(row))[tag.LAST_REWARD] = take_income(self._state(row))
+            self._group(start).reward += first
+            self._group(min(start + 1, self.group_count - 1)).reward += second
         if flags & tag.WRITTEN:
-            self._check_written()
-        self._remove_dead(deaths)
+            for place in range(self._find_rows(self.crowd.count, tag.BYTE, tag.WRITTEN)):
+                self._check_written(self.found_rows[place])
+        rows = self.crowd.count if flags & tag.REMOVED else 0
+        self._remove_dead(self._find_rows(rows, tag.REMOVED, tag.REMOVED))
         if self.step > 0:
             self._reflect()
         self.recorder.take(self.crowd, self.groups)
@@ -472,26 +492,21 @@ class MeetingLoop(Loop):
                     self._teach(row, group, is_removed(state))
 
     @unchecked
-    def _check_written(self) -> None:
-        """The agents that have been changed since their own step, and the new ones."""
-        rows, count = self.order, 0
-        for row in range(self.crowd.count):
-            rows[np.uint64(count)] = row
-            count += raw_fields(self._state(row))[tag.TAG] & tag.BYTE == tag.WRITTEN
-        for place in range(count):
-            self._check(rows[place])
-            raw_fields(self._state(rows[place]))[tag.TAG] &= ~tag.WRITTEN
+    def _check_written(self, row: int) -> None:
+        """For an agent that is new, or has been changed since its own step."""
+        self._check(row)
+        raw_fields(self._state(row))[tag.TAG] &= ~tag.WRITTEN
 
     @unchecked
     def _remove_dead(self, deaths: int) -> None:
         """Fill each dead agent's row with the last one, starting from the end."""
         crowd = self.crowd
         for death in range(deaths - 1, -1, -1):
-            row, last = np.uint64(self.dead[death]), np.uint64(crowd.count - 1)
+            row, last = np.uint64(self.found_rows[death]), np.uint64(crowd.count - 1)
             self._group(crowd.agents[row].group).free_slot(crowd.agents[row].slot)
             crowd.agents[row], self.credits[row] = crowd.agents[last], self.credits[last]
             crowd.count -= 1
-        self.population.fill_rows(address_of(state_at(self.dead, 0)), deaths)
+        self.population.fill_rows(address_of(state_at(self.found_rows, 0)), deaths)
 
     @outlined
     @unchecked

@@ -65,8 +65,23 @@ class Chains(SharedState):
         self.following.set(node, END)
         self.preceding.set(node, END)
 
+    def move(self, node: int, head: int) -> None:
+        """To the front of a list. It reads first, since a read waits for earlier writes' places."""
+        before, after, first = self.preceding.get(node), self.after(node), self.after(head)
+        if first != node:
+            self.following.set(before, after)
+            self.preceding.set(after, before)
+            self.following.set(node, first)
+            self.preceding.set(first, node)
+            self.preceding.set(node, head)
+            self.following.set(head, node)
+
     def replace(self, old: int, new: int) -> None:
         """`old` is linked, and `new` is not."""
-        before = self.preceding.get(old)
-        self.unlink(old)
-        self.insert(before, new)
+        before, after = self.preceding.get(old), self.after(old)
+        self.following.set(new, after)
+        self.preceding.set(new, before)
+        self.following.set(old, END)
+        self.preceding.set(old, END)
+        self.following.set(before, new)
+        self.preceding.set(after, new)

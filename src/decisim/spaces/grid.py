@@ -267,8 +267,12 @@ class Grid(CellSpace):
         if not self._has_room(cell):
             raise ValueError("this cell is full. Test it in `step`, with `has_room` or `can_move`")
         self._claim(cell)
+        node, head = self.first_node + row_of(state), self._head(cell, kind_of(state))
         raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1] = row, column
-        self._relink(state)
+        if self.roster.rows.is_frozen():
+            self._relink(state)
+        else:
+            self.chains.move(node, head)
 
     def move_to_empty(self, state: State, chance: Chance) -> None:
         """Put an agent in an empty cell, all equally likely.
