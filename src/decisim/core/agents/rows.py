@@ -94,6 +94,8 @@ class Rows(Followed):
         prefetch_at(self.address(row + 1) - 1)
 
     def prefetch(self, row: int) -> None:
+        """The fields after its place, which are what its neighbours mostly read."""
+        prefetch_at(self.visible(row) + min(tag.PLACE + 2, self.words - 1) * WORD)
         prefetch_at(self.visible(row) + (self.words - 1) * WORD)
 
 
