@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core import batches
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.model import Model, building
@@ -62,6 +63,8 @@ class Mechanism(Settings, Compiled, interface=True):
     # Decisions are slow and leave no trace, so that several cores can share a tick's agents.
     splits: ClassVar[bool] = False
 
+    # `learn` changes only that agent's own memory, so the agents may learn in any order.
+    learns_apart: ClassVar[bool] = False
     # Its `setup` works things out from the contents of the model's arrays.
     _solves: ClassVar[bool] = False
 
@@ -71,6 +74,9 @@ class Mechanism(Settings, Compiled, interface=True):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.always_legal = vars(cls).get("always_legal", False)
+        promiser = next(base for base in cls.__mro__ if "learns_apart" in vars(base))
+        if getattr(promiser, "learn", None) is not cls.learn:
+            cls.learns_apart = False
 
     def __init__(self, **values: Any) -> None:
         spreads = {k: spread for k, value in values.items() if (spread := as_spread(value))}
@@ -174,6 +180,18 @@ class Mechanism(Settings, Compiled, interface=True):
             parent: Its parent's number, or −1 for a founder.
             chance: The source of all random draws.
         """
+
+    @virtual
+    def _decide_all(
+        self, model: Model, group: int, crowd: Crowd, state: State, chance: Chance
+    ) -> int:
+        return batches.decide_all(self, model, group, crowd, state, chance)
+
+    @optional("learn")
+    def _learn_all(
+        self, model: Model, group: int, crowd: Crowd, state: State, chance: Chance
+    ) -> None:
+        batches.learn_all(self, model, group, crowd, state, chance)
 
     @optional("_release")
     def _release(self, agent: int) -> None:

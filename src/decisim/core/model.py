@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core import batches
 from decisim.core.actions import best_action, random_action
 from decisim.core.agents import turns
 from decisim.core.agents.queue import Queue
@@ -80,6 +81,7 @@ class Model(Settings, SharedState, interface=True):
         "_sim_follow_rule",
         "_sim_carry_out",
         "_sim_live",
+        "_sim_step_all",
         "_sim_events",
     )
 
@@ -408,6 +410,12 @@ class Model(Settings, SharedState, interface=True):
     @optional("everyone")
     def _sim_live(self, state: State, action: float, effort: int, chance: Chance) -> int:
         return turns.live(self, state, action, effort, chance)
+
+    @optional("everyone")
+    def _sim_step_all(
+        self, group: int, first: int, crowd: Crowd, state: State, chance: Chance
+    ) -> StepResult:
+        return batches.step_all(self, group, first, crowd, state, chance)
 
     @optional("_all_events")
     def _sim_events(self, chance: Chance) -> None:

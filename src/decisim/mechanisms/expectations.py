@@ -40,6 +40,7 @@ class Adaptive(_Forecaster):
     """
 
     name = "adaptive"
+    learns_apart = True
 
     gain: float = setting(0.5, "Share of the error that it corrects (λ); 1 is naive", gt=0, le=2)
 
@@ -71,6 +72,7 @@ class LeastSquares(_Forecaster):
     """
 
     name = "least-squares"
+    learns_apart = True
 
     gain: float = setting(
         0.0, "The least weight of the newest price; 0 weighs all prices alike", ge=0, lt=1

@@ -77,7 +77,7 @@ class _Table:
                 return self._stub(instance, name, step)
             with compile_clock.running(), global_compiler_lock:
                 self._addresses[name] = self._compile(name)
-        if not self._is_users:
+        if not self._is_users or name.endswith("_all"):  # Its parts have been checked one by one.
             return self._addresses[name]
         return cross_checked(instance, self._key, self._hook(name), self._addresses[name], step)
 

@@ -10,6 +10,7 @@ from decisim.core.crowd import Crowd
 from decisim.core.mechanism import NO_PARENT
 from decisim.core.model import Model
 from decisim.core.outcome import Fate, StepResult
+from decisim.core.world import World
 from decisim.native import (
     Compiled,
     kernel,
@@ -28,6 +29,9 @@ from decisim.simulation.streams import Purpose
 NOBODY = -1
 TRANSITIONS_AT_A_TIME = 32_768  # that a learner reserves memory for
 _GENEROUS = 32
+BATCH_AGENTS = 1000  # Fewer do not repay the compiling of batches.
+_BATCH_GROUPS = 4  # Each batch looks at every row.
+SINGLE_STEPS = 400  # at the start of a run, since the cross-check needs short calls
 LARGE_CROWD = 5000  # agents; fewer stay in the processor's cache, with their cells
 
 
@@ -114,6 +118,16 @@ class Loop(Compiled):
         self.model = model
         self.episode_length = model.horizon or model.episode_length
         self.prefetcher = Prefetcher(model).pack()
+        self.decides_in_batches = (
+            isinstance(model, World)
+            and sum(group.founders for group in self.groups) >= BATCH_AGENTS
+            and all(group.is_quick for group in self.groups)
+            and not (
+                model.binding.interpreted
+                or self.prefetcher.count
+                or len(self.groups) > _BATCH_GROUPS
+            )
+        )
         self.layer_updates = LayerUpdates(model).pack()
         self.recorder.watch(model)
 
@@ -186,6 +200,9 @@ class Loop(Compiled):
     @unchecked
     def decide(self, lane: int, shared: bool) -> None:
         """Ask this lane's share of the agents that decide all at once."""
+        if self.decides_in_batches and self.agent_steps >= SINGLE_STEPS:
+            self._decide_in_batches()
+            return
         for row in range(self.first, self.last):
             if row + TURNS_AHEAD < self.last and self.last >= LARGE_CROWD:
                 self.prefetcher.surroundings(self.crowd, row + TURNS_AHEAD)
@@ -195,6 +212,16 @@ class Loop(Compiled):
                 self._ask(row, group, lane)
                 if self.stop[0] != 0:
                     return
+
+    @outlined
+    def _decide_in_batches(self) -> None:
+        for index in range(self.group_count):
+            group, example = self._group(index), state_at(self.crowd.states, 0)
+            self.faulty_action = group.mechanisms[0]._decide_all(
+                group.model, index, self.crowd, example, self.deciding[0]
+            )
+            if self.faulty_action != NOBODY:
+                raise ValueError("an agent chose an action that is not legal")
 
     @outlined
     @unchecked

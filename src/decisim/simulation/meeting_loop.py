@@ -41,12 +41,11 @@ from decisim.native import (
 )
 from decisim.native.lanes import lowest_bit
 from decisim.simulation.group import Group
-from decisim.simulation.loop import NOBODY, TRANSITIONS_AT_A_TIME, Loop
+from decisim.simulation.loop import NOBODY, SINGLE_STEPS, TRANSITIONS_AT_A_TIME, Loop
 from decisim.simulation.recorder import PAGE
 from decisim.simulation.streams import Purpose
 
 _LARGE_WORLD = 20_000  # agents; fewer stay in the processor's cache
-_SINGLE_TURNS = 400  # at the start of a run, since the cross-check needs short calls
 _MOST_TURNS = 4096  # in one call, between two looks at whether to stop
 _AHEAD = 8  # turns, for prefetching
 _BITS = 62  # rows that are read at a time
@@ -315,7 +314,7 @@ class MeetingLoop(Loop):
         queue, action = self.queue, 0.0
         row = self.acting = queue.rows[np.uint64(queue.turn)]
         state, group = self._state(row), self._group(group_of(self._state(row)))
-        most = 1 if self.agent_steps < _SINGLE_TURNS else _MOST_TURNS
+        most = 1 if self.agent_steps < SINGLE_STEPS else _MOST_TURNS
         queue.end, queue.steps = min(queue.length, queue.turn + most), 0
         if self.is_sequential and group.follows_rule:
             action, fate = group.model._sim_follow_rule(state, queue)

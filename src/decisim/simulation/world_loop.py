@@ -3,20 +3,29 @@
 import numpy as np
 
 from decisim.core.agents.population import MAX_AGENTS
+from decisim.core.batches import FATES
+from decisim.core.model import Model
 from decisim.core.outcome import Fate
 from decisim.errors import RunError
 from decisim.native import outlined, resized, state_at, unchecked
-from decisim.simulation.loop import LARGE_CROWD, NOBODY, TRANSITIONS_AT_A_TIME, Loop
+from decisim.simulation.independence import are_steps_independent
+from decisim.simulation.loop import LARGE_CROWD, NOBODY, SINGLE_STEPS, TRANSITIONS_AT_A_TIME, Loop
 from decisim.simulation.prefetch import TURNS_AHEAD
 from decisim.simulation.recorder import PAGE
 
 _SPARE_ROWS = 64
+_DEAD = -1  # as an agent's effort
 
 
 class WorldLoop(Loop):
     def setup(self) -> None:
         self.growth = 2 if self.model.defines("fertile") else 1  # the most that a tick multiplies
         self.dead, self.deaths = np.zeros(0, dtype=np.int32), 0
+
+    def run_on(self, model: Model) -> None:
+        super().run_on(model)
+        apart = all(group.learns_apart for group in self.groups)
+        self.in_any_order = self.decides_in_batches and apart and are_steps_independent(model)
 
     def reserve(self, counts: list[int], ticks: int) -> tuple[int, int]:
         total, growth, generosity = sum(counts), self.growth, self._generosity()
@@ -49,6 +58,63 @@ class WorldLoop(Loop):
 
     @unchecked
     def _step_actors(self) -> None:
+        if self.in_any_order and self.agent_steps >= SINGLE_STEPS:
+            self._step_in_rows()
+        else:
+            self._step_in_random_order()
+        self.agent_steps += self.last
+        if self.deaths > 0:
+            self._remove_dead()
+        self._reflect()
+        self.recorder.take(self.crowd, self.groups)
+
+    @outlined
+    def _step_in_rows(self) -> None:
+        crowd, example = self.crowd, state_at(self.crowd.states, 0)
+        for index in range(self.group_count):
+            row = 0
+            while True:
+                reward, stop = self.model._sim_step_all(index, row, crowd, example, self.stepping)
+                self._group(index).reward += reward
+                if stop == NOBODY:
+                    break
+                row = stop // FATES + 1
+                if stop % FATES == Fate.OUT_OF_RANGE:
+                    self._check(row - 1)
+                self.dead[self.deaths] = row - 1
+                self.deaths += 1
+        if self.deaths > 0:
+            self._teach_and_order_dead()
+            return
+        for index in range(self.group_count):
+            mechanism = self._group(index).mechanisms[0]
+            mechanism._learn_all(self.model, index, crowd, example, self.learning)
+
+    def _teach_and_order_dead(self) -> None:
+        """The dead leave in the order of a shuffle, so that rows end up as they otherwise would."""
+        crowd = self.crowd
+        for death in range(self.deaths):
+            crowd.agents[self.dead[death]].effort = _DEAD
+        self.deaths = 0
+        self._shuffle(self.ordering)
+        for row in self.order[: self.last]:
+            agent = crowd.agents[row]
+            if agent.effort == _DEAD:
+                self.dead[self.deaths] = row
+                self.deaths += 1
+            self.learning.restart(agent.id, self.step)
+            self._group(agent.group).mechanisms[0].learn(
+                self.model,
+                agent.slot,
+                state_at(crowd.states, row),
+                agent.reward,
+                agent.effort == _DEAD,
+                False,
+                self.learning,
+            )
+
+    @unchecked
+    def _step_in_random_order(self) -> None:
         acting = self.last
         self._shuffle(self.ordering)
         for turn in range(acting):
@@ -62,11 +128,6 @@ class WorldLoop(Loop):
                 self.deaths += 1
             elif fate == Fate.FERTILE:
                 self._give_birth(row)
-        self.agent_steps += acting
-        if self.deaths > 0:
-            self._remove_dead()
-        self._reflect()
-        self.recorder.take(self.crowd, self.groups)
 
     @outlined
     def _give_birth(self, row: int) -> None:
