@@ -17,21 +17,23 @@ def draft_folder(path: Path) -> tempfile.TemporaryDirectory[str]:
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path, durable: bool = True) -> Iterator[Path]:
     """Yield a draft to write. It replaces `path` once all of it is on the disk.
 
-    Files that are written beside the draft, such as a raster's projection, move with it.
+    Files that are written beside the draft, such as a raster's projection, move with it. Unless
+    it is `durable`, a power cut may leave it damaged.
     """
     with draft_folder(path) as folder:
         yield Path(folder, path.name)
         # macOS moves the `._*` files that it makes on some disks by itself.
         drafts = [draft for draft in Path(folder).iterdir() if not draft.name.startswith("._")]
-        for draft in drafts:
+        for draft in drafts if durable else ():
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
         for draft in drafts:
             draft.replace(path.with_name(draft.name))
-    sync_folder(path.parent)
+    if durable:
+        sync_folder(path.parent)
 
 
 def sync_folder(folder: Path) -> None:

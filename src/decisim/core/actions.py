@@ -6,22 +6,23 @@ from typing import Any
 from decisim.core.chance import Chance
 from decisim.native import State, outlined
 
-_BLIND_TRIES = 4
+_BLIND_TRIES = 5
 
 
 def random_action(model: Any, state: State, chance: Chance) -> Any:
     """All are equally likely."""
-    action = model.option(chance.integer(0, model.action_count - 1))
-    return action if model.legal(state, action) else _try_again(model, state, chance)
-
-
-@outlined
-def _try_again(model: Any, state: State, chance: Chance) -> Any:
     # Blind tries are quicker than counting, but would multiply the outcomes to list.
-    for _ in range(0 if chance.listing else _BLIND_TRIES):
+    tries = 1 if chance.listing else _BLIND_TRIES
+    while tries > 0:
         action = model.option(chance.integer(0, model.action_count - 1))
         if model.legal(state, action):
             return action
+        tries -= 1
+    return _counted_action(model, state, chance)
+
+
+@outlined
+def _counted_action(model: Any, state: State, chance: Chance) -> Any:
     count = 0
     for index in range(model.action_count):
         count += bool(model.legal(state, model.option(index)))

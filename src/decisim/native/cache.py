@@ -22,6 +22,7 @@ from numba.core import caching, compiler, serialize, sigutils
 
 from decisim.files import atomic_write
 from decisim.native.digest import digest_of
+from decisim.native.libraries import InnerContext
 from decisim.native.origin import PACKAGE
 
 _KEEP_SECONDS = 30 * 24 * 3600
@@ -65,14 +66,14 @@ def read(key: object) -> bytes | None:
 def write(key: object, content: bytes) -> None:
     with contextlib.suppress(OSError):  # Without a cache we are only slower.
         _folder().mkdir(parents=True, exist_ok=True, mode=0o700)
-        with atomic_write(_path(key)) as draft:
+        with atomic_write(_path(key), durable=False) as draft:
             draft.write_bytes(hashlib.sha256(content).digest() + content)
         _drop_old_files()
 
 
 class DiskCache(caching.NullCache):  # type: ignore[misc]
-    def __init__(self, digest: str) -> None:
-        self._digest = digest
+    def __init__(self, digest: str, is_inner: bool) -> None:
+        self._digest, self._is_inner = digest, is_inner
 
     def _key(self, signature: Any, codegen: Any) -> object:
         arguments, result = sigutils.normalize_signature(signature)
@@ -81,8 +82,17 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
         content = read(self._key(signature, context.codegen()))
-        return content and compiler.CompileResult._rebuild(context, *pickle.loads(content))
+        if content is None:
+            return None
+        loader = InnerContext(context) if self._is_inner else context
+        found = compiler.CompileResult._rebuild(loader, *pickle.loads(content))
+        return found._replace(target_context=context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        if self._is_inner:
+            # What takes a user's object is soon out of date, and is stored inside its caller.
+            if not all(getattr(kind, "ours", True) for kind in result.signature.args):
+                return
+            result.library.absorb_callees()
         if not result.library.has_dynamic_globals:  # Those are addresses in this process.
             write(self._key(signature, result.codegen), serialize.dumps(result._reduce()))

@@ -89,6 +89,10 @@ def _register(frozen: Frozen, key: tuple[str, bool, str]) -> None:
     clone.__kwdefaults__ = frozen.keyword_defaults or None
     # Symbols are named after the function, and two versions of one must never share a name.
     clone.__qualname__ = f"{function.__name__}_{digest}"
+    # A recursive function is found by its address.
+    is_inner = vars(clone)["_is_inner"] = not (
+        from_python or key[2] != "None" or frozen.is_recursive
+    )
     checked = "unchecked" not in frozen.marks
     options = {
         "nopython": True,
@@ -104,7 +108,7 @@ def _register(frozen: Frozen, key: tuple[str, bool, str]) -> None:
     trusted = frozen.ours or "modular" in frozen.marks
     pipeline = OurPipeline if trusted else UsersPipeline
     made = _DISPATCHERS[key] = _Dispatcher(clone, targetoptions=options, pipeline_class=pipeline)
-    made.frozen, made._cache = frozen, DiskCache(digest)
+    made.frozen, made._cache = frozen, DiskCache(digest, is_inner)
     scope.update({name: _thaw(value) for name, value in frozen.globals.items()})
     for cell, value in zip(cells, frozen.closure, strict=True):
         cell.cell_contents = _thaw(value)

@@ -57,10 +57,17 @@ class Frozen:
 
     @cached_property
     def digest(self) -> str:
+        return digest_of([frozen._own_digest for frozen in self._reached()])
+
+    @property
+    def is_recursive(self) -> bool:
+        return any(self in frozen.callees for frozen in self._reached())
+
+    def _reached(self) -> list["Frozen"]:
         reached = [self]
         for frozen in reached:
             reached.extend(callee for callee in frozen.callees if callee not in reached)
-        return digest_of([frozen._own_digest for frozen in reached])
+        return reached
 
     def _copy(self, value: Any, inside: tuple[object, ...] = ()) -> Any:
         """`value` as compiled code will see it."""

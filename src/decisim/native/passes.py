@@ -9,6 +9,7 @@ from numba.core.typing import templates
 
 from decisim.native import generators
 from decisim.native.inlining import Interpreter
+from decisim.native.libraries import InnerLibrary, OuterLibrary
 from decisim.native.stack import StackLower
 
 
@@ -37,8 +38,16 @@ class InlineClosures(untyped_passes.InlineClosureLikes):  # type: ignore[misc]
         return bool(super().run_pass(state))
 
 
+class LoweringPass(typed_passes.NativeLowering):  # type: ignore[misc]
+    def run_pass(self, state: Any) -> bool:
+        cls = InnerLibrary if vars(state.func_id.func)["_is_inner"] else OuterLibrary
+        state.library = cls(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return bool(super().run_pass(state))
+
+
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+class _Lowering(LoweringPass):
     _name = "decisim_stack_lowering"
     lowering_class = StackLower
 

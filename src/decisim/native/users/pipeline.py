@@ -9,7 +9,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from decisim.errors import CompileError
 from decisim.native import faults
 from decisim.native.digest import nested_code
-from decisim.native.passes import InlineClosures, passes_lowering_with
+from decisim.native.passes import InlineClosures, LoweringPass, passes_lowering_with
 from decisim.native.users import rewrites
 from decisim.native.users.lowering import Lower
 from decisim.native.users.refusals import Refusals
@@ -47,7 +47,7 @@ class _Refuse(_Pass):
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+class _Lowering(LoweringPass):
     _name = "decisim_lowering"
     lowering_class = Lower
 
