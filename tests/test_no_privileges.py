@@ -9,6 +9,7 @@ import pytest
 
 import decisim as ds
 from decisim.catalog import builtin
+from decisim.catalog.matching import describe
 
 SETTINGS = {
     "forage": ({"size": "8x6", "consumption": 2}, {"regrowth": 0.6}),
@@ -16,9 +17,15 @@ SETTINGS = {
     "huggett": ({"horizon": 5, "discount": 0.95}, {"interest": 0.1}),
     "cobweb": ({"agents": 6, "shock_sd": 0.1}, {"intercept": 3}),
     "bond-market": ({"agents": 6, "asset_points": 31}, {"credit_limit": 2.2}),
+    "schelling": ({"size": "8x6", "agents": 30}, {"min_alike": 4}),
+    "wolf-sheep": ({}, {"sheep_births": 0.3}),
+    "flocking": ({"agents": 20, "extent": 20}, {"vision": 3}),
+    "sugarscape": ({"agents": 30}, {"regrowth": 0.5}),
+    "epidemic": ({"agents": 200, "recovery": 0.05}, {"alarm": 0.3}),
 }
 ON = dict.fromkeys(("greedy", "lazy", "uct", "uct-2014", "uct-rivals", "uct-announce"), "forage")
 ON |= dict.fromkeys(("adaptive", "least-squares", "genetic"), "cobweb")
+ON["rule"] = "schelling"
 
 
 def copied(folder, path):
@@ -42,7 +49,10 @@ def assert_same(first, second):
 
 @pytest.mark.parametrize("name", builtin.MODELS)
 def test_a_model(tmp_path, name):
-    mechanism = "uct:width=10" if name == "forage" else "rational"
+    suited = describe(name)["runs_with"]
+    mechanism = next(
+        each for each in ("rule", "rational", "uct:width=10") if each.split(":")[0] in suited
+    )
     mine = copied(tmp_path, builtin.MODELS[name])
     assert_same(numbers(name, mine, mechanism), numbers(name, name, mechanism))
 

@@ -72,4 +72,7 @@ def check_kinds(world: Any, kinds: Sequence[Any]) -> None:
     for name in (*filter(world.defines, hooks), *vars(world).keys() & {"state", "actions"}):
         raise InputError(f"{world.name} has kinds, so `{name}` belongs on each kind.")
     if "agents" in world.given() and not world._declares("agents"):
-        raise InputError(f"{world.name} counts each kind apart, so it has no use for `agents`.")
+        raise InputError(
+            f"{world.name} counts each kind apart, so it has no use for `agents`. Give counts for "
+            f"one kind at a time, as in {kinds[0].name}=rule*5+uct*5."
+        )

@@ -1,0 +1,121 @@
+"""A run that reuses another's memory gives what it gives alone."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import decisim as ds
+from decisim.core.seeding import seed_key
+from decisim.simulation import loop, replicates
+
+BONUS = np.zeros(1)
+COUNTER = itertools.count()
+
+
+def assert_as_alone(model, mechanism, steps=30, **parameters):
+    together = ds.run(model, mechanism, steps=steps, runs=5, jobs=1, **parameters)
+    for run in (1, 4):
+        seed = together.runs["seed"][run]
+        alone = ds.run(model, mechanism, steps=steps, seed=seed, **parameters)
+        assert alone.runs.drop("run", "seconds").equals(together.runs[run].drop("run", "seconds"))
+        assert alone.series.drop("run").equals(together.series.filter(run=run).drop("run"))
+
+
+@pytest.mark.parametrize(
+    ("model", "mechanism", "parameters"),
+    [
+        ("forage", "greedy", {"size": "8x6"}),
+        ("forage", "uct:width=10", {"size": "8x6", "map_seed": 1}),
+        ("forage", "uct-announce:width=10", {"size": "8x6"}),
+        ("forage", "aco", {"size": "8x6"}),
+        ("huggett", "dyna-q-plus", {}),
+        ("huggett", "aco-2023", {}),
+        ("huggett", "rational", {"horizon": 5}),
+        ("cobweb", "genetic", {"shock_sd": 0.1}),
+        ("bond-market", "rational", {"agents": 6, "asset_points": 31}),
+        ("wolf-sheep", "sheep=aco", {"sheep": 700}),
+    ],
+)
+def test_built_ins(model, mechanism, parameters):
+    assert_as_alone(model, mechanism, **parameters)
+
+
+class Drawn(ds.World):
+    source: str = "array"
+
+    def setup(self):
+        self.state, self.actions, self.log = {"x": ds.Real()}, 1, []
+        drawn = self.rng.random(1)
+        self.table = drawn * (self.source == "array")
+        self.number = drawn[0] * (self.source == "number")
+        self.rain = ds.Series(drawn * (self.source == "series"), repeat=True)
+        self.stock = ds.Shared(drawn * (self.source == "shared"))
+        BONUS[0] = round(drawn[0]) * (self.source == "global")
+        if self.source == "counter":
+            self.number = float(next(COUNTER) // 4)
+
+    def step(self, state, action, chance):
+        self.stock[0] *= 2
+        return self.table[0] + self.number + self.rain.at(1) + self.stock[0] + BONUS[0]
+
+    def metrics(self, series):
+        self.log.append("called")
+        return super().metrics(series) | {"calls": len(self.log)}
+
+
+@pytest.mark.parametrize("source", ["array", "number", "series", "shared", "global"])
+def test_whatever_a_setup_draws(source):
+    assert_as_alone(Drawn, "random", steps=3, source=source)
+
+
+def test_a_users_setup_runs_for_every_run():
+    rewards = ds.run(Drawn, "random", steps=1, runs=12, jobs=1, source="counter").runs[
+        "mean_reward"
+    ]
+    assert rewards.n_unique() in (3, 4)
+
+
+def test_memory_is_reused(monkeypatch):
+    built = []
+    monkeypatch.setattr(
+        replicates, "Globals", lambda parts, real=replicates.Globals: built.append(1) or real(parts)
+    )
+    ds.run(Drawn, "random", steps=1, runs=12, jobs=1)
+    assert len(built) == 1
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.integers(0, 2**53), st.integers(0, 2**32 - 1))
+def test_keys_are_those_of_numpy(seed, purpose):
+    expected = np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)[0]
+    assert seed_key(seed, purpose) == expected
+
+
+class Risky(ds.Cobweb):
+    counts: bool = False
+
+    def step(self, state, action, chance):
+        state.quantity = action * chance.uniform()
+        return ds.finish(-1) if chance.flip(0.01) else self.profit(action)
+
+
+class Queueing(Risky):
+    def step(self, state, action, chance):
+        self.noise += 1
+        state.quantity = self.noise
+        return 0
+
+
+@pytest.mark.parametrize(("model", "in_any_order"), [(Risky, True), (Queueing, False)])
+def test_batches_give_what_single_calls_give(monkeypatch, model, in_any_order):
+    runs = []
+    for least in (1000, 10**9):
+        monkeypatch.setattr(loop, "BATCH_AGENTS", least)
+        runs.append(ds.Simulation(model, "adaptive*700+adaptive:gain=1*400"))
+        runs[-1].advance(6)
+    assert [run._loop.in_any_order for run in runs] == [in_any_order, False]
+    assert runs[0].agents().equals(runs[1].agents())
+    np.testing.assert_allclose(*(run.history.series()["reward"] for run in runs))
