@@ -1,5 +1,6 @@
 """Studies: what a run costs, memory, and scaling."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -7,7 +8,7 @@ import time
 from pathlib import Path
 
 import mesa
-from timing import Row, show
+from timing import Row, best_of, show
 
 import decisim as ds
 
@@ -53,6 +54,25 @@ def overhead():
     return Row("One of 10,000 tiny runs, set up and saved", ours, "s", name, peer)
 
 
+def tiny_runs():
+    """In memory. A generated map is made anew for each run, unless it has a `map_seed`."""
+    cases = {
+        "`cobweb`": ("cobweb", "adaptive", {}),
+        "`wolf-sheep`": ("wolf-sheep", "rule", {"size": (5, 5), "sheep": 2, "wolves": 2}),
+        "`forage` on one map": ("forage", "greedy", TINY["set"] | {"map_seed": 1}),
+        "`forage` with a map each": ("forage", "greedy", TINY["set"]),
+    }
+    seeds = itertools.count()
+    for name, (model, mechanism, parameters) in cases.items():
+
+        def work(runs, model=model, mechanism=mechanism, parameters=parameters):
+            ds.run(model, mechanism, steps=5, runs=runs, jobs=1, seed=next(seeds), **parameters)
+
+        lone = best_of(lambda: work(1), 20)
+        yield Row(f"A lone `ds.run` of five steps, {name}", lone, "s")
+        yield Row("One more such run", (best_of(lambda: work(2001)) - lone) / 2000, "s")
+
+
 def peak_memory(runs):
     """Of a process of its own. Linux's `ru_maxrss` would include the parent's peak."""
     code = (
@@ -67,6 +87,7 @@ def peak_memory(runs):
 
 def measure():
     ds.run("forage", RULES, steps=1)
+    yield from tiny_runs()
     yield overhead()
     few, many = peak_memory(1000), peak_memory(10_000)
     yield Row("Peak memory, 1,000 runs of 500 steps", few, "B")
