@@ -16,7 +16,8 @@ from timing import Row, best_of, show, shown
 
 import decisim as ds
 from decisim.catalog import builtin
-from decisim.catalog.names import as_mechanism, as_model
+from decisim.catalog.matching import refusal
+from decisim.catalog.names import as_model
 
 SECONDS_SMALL = 0.05
 SIZES = {
@@ -30,7 +31,7 @@ def pairs():
     for world in builtin.MODELS:
         model = as_model(world).prepare()
         for name in builtin.MECHANISMS:
-            if not as_mechanism(name).suited_to(model).refusal(model):
+            if not refusal(name, model):
                 yield world, name
 
 

@@ -173,7 +173,7 @@ class Counting(ds.Rule):
 @pytest.mark.parametrize(
     ("model", "rule", "message", "source"),
     [
-        (Walk, cheat, "may change an agent's state", "state.load = 9"),
+        (Walk, cheat, "an agent's state is read-only", "state.load = 9"),
         ("forage", peek, "read-only here", "model.step(state, 1"),
         (Walk, wordy, "must return a number", "def wordy"),
         (Walk, Counting, "a rule has no memory", "self.turns += 1"),
@@ -266,5 +266,5 @@ def test_check_finds_faults_and_what_would_fail_in_silence():
 
     assert "ZeroDivisionError" in problems(Walk, fault=2)[0]
     assert "Did you mean `legal`" in problems(Misspelt)[0]
-    assert "may change an agent's state" in problems(Meddling)[0]
+    assert "an agent's state is read-only" in problems(Meddling)[0]
     assert "not legal" in problems(fly, on=Walk)[0]

@@ -65,11 +65,11 @@ def test_a_crash_at_any_change_to_the_folder_loses_and_doubles_nothing(
 
 
 def test_a_killed_process_leaves_runs_that_load_and_resume(tmp_path):
-    arguments = {"steps": 12, "runs": 30, "set": SMALL}
+    arguments = {"steps": 12, "runs": 2000, "set": SMALL}  # Tiny runs end many at a time.
     code = (
         "import sys, time, decisim as ds\n"
         f"study = ds.Study('forage', 'greedy', **{arguments})\n"
-        "dawdle = lambda done, total: time.sleep(0.1 + 99 * (done > 20))\n"
+        "dawdle = lambda done, total: time.sleep(0.3 + 99 * (done > 0))\n"
         "study.run(sys.argv[1], jobs=1, progress=dawdle)"
     )
     study = ds.Study("forage", "greedy", **arguments)
@@ -87,7 +87,7 @@ def test_a_killed_process_leaves_runs_that_load_and_resume(tmp_path):
     assert len(so_far.series) == 13 * len(so_far.runs)
     resumed = study.run(tmp_path)
     assert so_far.settings == resumed.settings | {"unfinished": True} != resumed.settings
-    assert 0 < resumed.reused == len(so_far.runs) < 30
+    assert 0 < resumed.reused == len(so_far.runs) < 2000
     assert_same_tables(resumed, expected)
 
 

@@ -28,12 +28,14 @@ def estimate(
     get a mean only.
     """
     value = pl.col(column).cast(pl.Float64)
+    # Streaming bounds the memory, but its last digit depends on how the rows are split.
+    is_on_disk = isinstance(table, pl.LazyFrame)
     found = (
         table.lazy()
         .filter(value.is_not_nan())
         .group_by(keys, maintain_order=True)
         .agg(*map(pl.mean, beside), mean=value.mean(), sd=value.std(), runs=pl.len().cast(pl.Int64))
-        .collect(engine="streaming")
+        .collect(engine="streaming" if is_on_disk else "in-memory")
     )
     return with_interval(found).select(*keys, "mean", "low", "high", "sd", "runs", *beside)
 

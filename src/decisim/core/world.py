@@ -229,8 +229,8 @@ class World(Model):
         self._declare_with(common if members else own[0], clock)
         for space in spaces:
             space._check_layers(self.layers())
-        for kind, space in zip(self._sim_kinds.values(), own, strict=False):
-            kind._declare_with(space, clock)
+        for kind, states in zip(self._sim_kinds.values(), own, strict=False):
+            kind._declare_with(states, clock)
 
     def _compile(self, interpreted: bool) -> Self:
         if "sim_agents" not in vars(self):

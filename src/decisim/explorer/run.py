@@ -109,18 +109,19 @@ class Run:
 
     def series_names(self) -> list[str]:
         """Those of a kind or a group are written `population.wolf`."""
-        names, history = [*self._history, *self._samples], self.simulation.history
+        names = [*self._history, *self._samples]
         is_mix = any(group.count for group in self.simulation.composition.groups)
-        for part, groups in self.simulation.selections().items():
+        for part, _, lacking in self.simulation.selections:
             if is_mix or part in needs.kinds_of(self.simulation.model):
-                shared = {*history.lacking(groups), "rational_price"}
+                shared = {*lacking, "rational_price"}
                 names += [f"{name}.{part}" for name in self._history if name not in shared]
         return names
 
     def _at_every_step(self, name: str) -> Floats | None:
         stem, _, part = name.partition(".")
-        if part and part not in self._parts and (groups := self.simulation.selections().get(part)):
-            self._parts[part] = self.simulation.history.series(groups)
+        for each in self.simulation.selections:
+            if each.name == part and part not in self._parts:
+                self._parts[part] = self.simulation.history.series(each.groups)
         return self._history.get(name, self._parts.get(part, {}).get(stem))
 
     def series(self, name: str) -> Series:

@@ -130,7 +130,7 @@ def _curves(simulation: Simulation) -> dict[str, NDArray[np.float64]]:
     """The model's main series. A population is shown kind by kind."""
     series, model = simulation.history.series(), simulation.model
     main = next((n for n in Presentation.of(type(model)).series if n in series), "population")
-    kinds, groups = needs.kinds_of(model), simulation.selections()
+    kinds, groups = needs.kinds_of(model), {s.name: s.groups for s in simulation.selections}
     if main != "population" or not 1 < len(kinds) <= _MOST_CHARTS:
         return {main: series[main]}
     return {f"{main}.{kind}": simulation.history.series(groups[kind])[main] for kind in kinds}

@@ -156,7 +156,7 @@ class Compiled:
     def _refer(self, name: str, value: Any) -> None:
         memory, attributes = vars(self)["_memory"], vars(self)
         given = attributes[name]
-        attributes.get("_change_log", []).append(self)
+        attributes.get("_change_log", set()).add(id(self))
         if isinstance(value, np.ndarray):
             array = self._held[name] = value if value.flags.c_contiguous else value.copy()
             setattr(memory, name, (array.ctypes.data, *array.shape))
@@ -306,7 +306,7 @@ class Compiled:
                 if name in own["_numba_type_"].fields:
                     self._store(name, value)
                 else:
-                    own.get("_change_log", []).append(self)
+                    own.get("_change_log", set()).add(id(self))
                     object.__setattr__(self, name, value)
 
 

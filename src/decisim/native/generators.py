@@ -125,7 +125,8 @@ def _callee(func_ir: Any, call: Any) -> Any:
 def _expand_in(func_ir: Any, block: Any) -> bool:
     for place, statement in _calls(block):
         call, callee = statement.value, _callee(func_ir, statement.value)
-        cells, loop = [], None
+        cells: list[Any] = []
+        loop = None
         if _operation(callee) == "make_function" and _can_inline(callee.code, call):
             body = translated(callee.code, func_ir.func_id.func.__globals__)
             if _is_generator(callee.code):
@@ -193,7 +194,8 @@ class _Reduction:
         first = blocks[min(blocks)]
         self._scope = first.scope
         self._result = self._scope.redefine("result", self._loc)
-        start = {sum: 0, any: False, all: True}.get(self._function)
+        starts: dict[Any, int] = {sum: 0, any: False, all: True}
+        start = starts.get(self._function)
         empty = ir.Expr.build_list([], self._loc) if start is None else ir.Const(start, self._loc)
         first.body.insert(0, ir.Assign(empty, self._result, self._loc))
         waiting = list(blocks.values())

@@ -55,19 +55,19 @@ class Image:
         self._regions = np.array(regions, dtype=np.int64)
         self._bytes = np.empty(self._regions[:, 1].sum(), dtype=np.uint8)
         _copy(self._regions, self._bytes.ctypes.data, False)
-        self._start = self._bytes.ctypes.data
-        self._changed: list[Compiled] = []
+        self._start, self._parts = self._bytes.ctypes.data, parts  # Their ids must stay theirs.
+        self._changed: set[int] = set()
         self._attributes: dict[int, list[dict[str, Any]]] = {}
         for part in parts:
             own = vars(part)
             own["_change_log"] = self._changed
             own.setdefault("_callbacks", [])  # Virtual tables point into this very list.
-            self._attributes[id(part)] = [dict(own), *(dict(own[name]) for name in _DICTS)]
+            self._attributes[id(part)] = [own, dict(own), *(dict(own[name]) for name in _DICTS)]
 
     def put_back(self) -> None:
         _copy(self._regions, self._start, True)
-        for key, part in {id(part): part for part in self._changed}.items():
-            own, (attributes, *others) = vars(part), self._attributes[key]
+        for key in self._changed & self._attributes.keys():
+            own, attributes, *others = self._attributes[key]
             own.clear()
             own.update(attributes)
             own.update({name: dict(kept) for name, kept in zip(_DICTS, others, strict=True)})

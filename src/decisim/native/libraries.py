@@ -52,6 +52,8 @@ class OuterLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 
 class InnerLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    _linking_libraries: list[Any]
+
     @property
     def codegen(self) -> Any:
         return _WithoutEngine(self._codegen)

@@ -121,8 +121,8 @@ class Recorder(Compiled):
                 total += value if whole else as_float(value)
             sums[0, field] = total
             return
-        for group in range(len(sums)):
-            sums[group, field] = 0.0
+        for each in range(len(sums)):
+            sums[each, field] = 0.0
         for row in range(crowd.count):
             group = np.uint64(crowd.agents[np.uint64(row)].group)
             place = self.fields[group, np.uint64(field)]
