@@ -130,10 +130,9 @@ class Grid(CellSpace):
         if not (self.is_exclusive and 0 <= radius | 0 < MAX_CELLS):
             return CellSpace.count_near(self, state, radius, field, value, kind)
         middle = row * self.columns + column
-        is_there = self._occupant(middle, kind_mask(self.roster, kind)) == self.first_node + row_of(
-            state
-        )
-        count = -int(is_there & self._matches(middle, field, value, kind))
+        count, own = 0, self.first_node + row_of(state)
+        if self._occupant(middle, kind_mask(self.roster, kind)) != own:  # as for a trial state
+            count += self._matches(middle, field, value, kind)
         if self.diagonal and 0 < radius <= min(2, self._margin(row, column)):  # Constants unroll.
             if radius == 1:
                 return count + self._count_square(middle, 1, field, value, kind)
@@ -145,7 +144,7 @@ class Grid(CellSpace):
             line = self._around(each_row, self.rows) * self.columns
             for each_column in range(left, right):
                 cell = line + self._around(each_column, self.columns)
-                count += self._matches(cell, field, value, kind)
+                count += (cell != middle) & self._matches(cell, field, value, kind)
         return count
 
     def distance(self, state: State, other: State) -> int:
@@ -489,13 +488,15 @@ class Grid(CellSpace):
         count = 0
         for down in range(-radius, radius + 1):
             for across in range(-radius, radius + 1):
-                count += self._matches(middle + down * self.columns + across, field, value, kind)
+                if down != 0 or across != 0:
+                    cell = middle + down * self.columns + across
+                    count += self._matches(cell, field, value, kind)
         return count
 
     def _matches(self, cell: int, field: str, value: float, kind: Any) -> bool:
         """With no branch: for an empty cell it reads row 0, and does not count it."""
         node = self._occupant(cell, kind_mask(self.roster, kind))
-        address = self.roster.rows.visible(max(node, self.first_node) - self.first_node)
+        address = self.roster.rows.visible(max(node - self.first_node, 0))
         other = as_agent(address, kind_example(self.roster, kind))
         return bool((node != END) & (field_of(other, field) == value))
 
