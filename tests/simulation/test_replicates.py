@@ -1,5 +1,6 @@
 """A run that reuses another's memory gives what it gives alone."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -69,6 +70,48 @@ class Drawn(ds.World):
 @pytest.mark.parametrize("source", ["array", "number", "series", "shared", "global"])
 def test_whatever_a_setup_draws(source):
     assert_as_alone(Drawn, "random", steps=3, source=source)
+
+
+class Cached(Drawn):
+    @functools.cached_property
+    def total(self):
+        return self.table.sum()
+
+    def metrics(self, series):
+        return {"total": self.total}
+
+
+class DrawsLate(ds.World):
+    def setup(self):
+        self.state, self.actions = {"x": ds.Real()}, 1
+
+    def step(self, state, action, chance):
+        return 0.0
+
+    def metrics(self, series):
+        return {"drawn": self.rng.random()}
+
+
+class Posted(ds.Market):
+    agents = 2
+
+    def setup(self):
+        self.state, self.actions = {"x": ds.Integer(0, 0)}, 50
+        self.wanted, self.price_grid = self.rng.integers(0, 50, 1), np.ones(1)
+        self.price = self.quote = 1.0
+
+    def best_actions(self):
+        return np.array([self.wanted], dtype=float)
+
+    def step(self, state, action, chance):
+        return -abs(action - self.wanted[0])
+
+
+@pytest.mark.parametrize(
+    ("model", "mechanism"), [(Cached, "random"), (DrawsLate, "random"), (Posted, "rational")]
+)
+def test_nothing_that_python_worked_out_is_carried_over(model, mechanism):
+    assert_as_alone(model, mechanism, steps=3)
 
 
 def test_a_users_setup_runs_for_every_run():

@@ -19,6 +19,7 @@ class PriceTaker(Rule):
     """
 
     name = "rational"
+    _solves = True
     needs: ClassVar[tuple[Need, ...]] = (
         offers("best_actions", "knows the best actions at each price of a grid"),
         offers("price_grid", "has such a grid"),

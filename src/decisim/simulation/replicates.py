@@ -17,7 +17,7 @@ from decisim.core.world import World
 from decisim.native import kernel, unchecked, word_at
 from decisim.native.image import Image, parts_of, regions_of
 from decisim.native.origin import is_ours
-from decisim.simulation.sameness import Globals, Outline, part_at
+from decisim.simulation.sameness import Globals, Outline, has_memos, part_at
 from decisim.simulation.simulation import Simulation
 
 _MOST_BYTES = 20_000_000  # Larger runs gain nothing.
@@ -96,7 +96,8 @@ class _Template:
         self._image: Image | None = None
         self.is_constant = False
         parts = parts_of(simulation._loop) if outline else []
-        if not outline or sum(n for part in parts for _, n in regions_of(part)) > _MOST_BYTES:
+        size = sum(n for part in parts for _, n in regions_of(part))
+        if not outline or size > _MOST_BYTES or any(map(has_memos, parts)):
             return
         self._facts, self._globals = outline.facts, Globals(parts)
         self._image = Image(parts)
@@ -142,6 +143,7 @@ class _Template:
             _reseed(self._keys, seed)
             for root in self._roots:
                 vars(root)["_seed"] = seed
+                vars(root).pop("rng", None)
             if outline:
                 for place, target in self._targets.items():
                     target[...] = outline.arrays[place]

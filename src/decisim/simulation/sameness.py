@@ -1,6 +1,7 @@
 """Tells whether a model that is newly set up can run in the memory of an earlier one."""
 
 import dataclasses
+import functools
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -140,3 +141,13 @@ def _scopes(owner: Any) -> Iterator[Mapping[str, Any]]:
     for each in owner.__mro__[:-1] if isinstance(owner, type) else (owner,):
         if not (isinstance(each, type) and is_ours(each)):
             yield vars(each)
+
+
+def has_memos(part: Compiled) -> bool:
+    """Whether a user's class caches answers, which would outlive their run."""
+    members = (member for scope in _scopes(type(part)) for member in scope.values())
+    return any(
+        isinstance(each, functools.cached_property)
+        or hasattr(each.fget if isinstance(each, property) else each, "cache_clear")
+        for each in members
+    )
