@@ -81,6 +81,48 @@ class Cached(Drawn):
         return {"total": self.total}
 
 
+class Collector:
+    def __init__(self, model):
+        self.model = model
+
+    def read(self):
+        return self.model.stock[0]
+
+
+class Reported(Drawn):
+    source: str = "shared"
+    by: str = "method"
+
+    def setup(self):
+        super().setup()
+        self.state = {"row": ds.Integer(0, 0), "column": ds.Integer(0, 0)}
+        self.pair = (self.rng,)
+        self.food = ds.Layer(np.ones((1, 1)), 0)
+        ways = {"method": self.read, "object": Collector(self), "part": self.food, "tuple": None}
+        self.ways = {self.by: ways[self.by]}
+
+    def step(self, state, action, chance):
+        self.stock[0] += self.food.take(0, 0, 0.125)
+        return 0.0
+
+    def read(self):
+        return self.stock[0]
+
+    def metrics(self, series):
+        reading = {
+            "method": lambda way: way(),
+            "object": lambda way: way.read(),
+            "part": lambda way: way.levels().sum(),
+            "tuple": lambda _: self.pair[0].random(),
+        }
+        return {"read": reading[self.by](self.ways[self.by])}
+
+
+@pytest.mark.parametrize("by", ["method", "object", "part", "tuple"])
+def test_what_setup_stored_leads_to_the_model_that_ran(by):
+    assert_as_alone(Reported, "random", steps=3, by=by)
+
+
 class DrawsLate(ds.World):
     def setup(self):
         self.state, self.actions = {"x": ds.Real()}, 1

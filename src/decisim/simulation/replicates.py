@@ -122,7 +122,7 @@ class _Template:
             for (path, name), value in outline.objects.items()
             if name not in (part := part_at(model, path))._numba_type_.fields
             and (own := vars(part)).get(name) is not None
-            and (own[name] is value or type(value) is list)
+            and (own[name] is value or type(value) in (list, tuple))
         }
 
     def has_grown(self) -> bool:

@@ -16,6 +16,7 @@ from decisim.native.layout import function_in
 from decisim.native.origin import is_library_module, is_ours
 
 _PLAIN = {int, float, bool, str, bytes, type(None), range}
+_HOLD_DATA = {"decisim", "numpy", "pathlib", "polars", "pandas", "networkx"}
 _LEFT_OUT = {"_values", "_given", "_seed", "_sim_kinds", "world"}
 # The attributes that lead to a part, from one of the model and its kinds; and one of its own.
 Place = tuple[tuple[Any, ...], str]
@@ -51,7 +52,8 @@ class Outline:
                 facts += name, [self._of_part(v, (*path, name, n)) for n, v in enumerate(value)]
             else:
                 self.objects[path, name] = value
-                facts += name, _of_value(value)
+                # What may lead back to this model would do so in the memory of the other.
+                facts += name, _of_value(value) if _is_data(value) else object()
         return facts
 
 
@@ -64,6 +66,20 @@ def part_at(model: Model, path: tuple[Any, ...]) -> Any:
     for step in path[1:]:
         part = part[step] if isinstance(step, int) else vars(part)[step]
     return part
+
+
+def _is_data(value: Any) -> bool:
+    cls = type(value)
+    if cls in _PLAIN:
+        return True
+    if isinstance(value, dict):
+        return all(map(_is_data, value)) and all(map(_is_data, value.values()))
+    if isinstance(value, list | tuple | set | frozenset):
+        return all(map(_is_data, value))
+    if isinstance(value, Compiled) or (isinstance(value, np.ndarray) and value.dtype.hasobject):
+        return False
+    is_shared_code = isinstance(value, type | types.FunctionType)  # It is compared by identity.
+    return is_shared_code or cls.__module__.partition(".")[0] in _HOLD_DATA
 
 
 def _of_value(value: Any) -> Any:
