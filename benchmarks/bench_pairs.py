@@ -24,7 +24,14 @@ SIZES = {
     "forage": [{"size": "37x41", "agents": 130}, {"size": "117x130", "agents": 1300}],
     "cobweb": [{"agents": 70}, {"agents": 700}],
     "bond-market": [{"agents": 70, "asset_points": 45}, {"agents": 700, "asset_points": 45}],
+    "schelling": [{"size": "17x19", "agents": 210}, {"size": "54x60", "agents": 2100}],
+    "wolf-sheep": [{"size": "29x31", "sheep": 90}, {"size": "92x98", "sheep": 900, "wolves": 400}],
+    "flocking": [{"agents": 130, "extent": 70}, {"agents": 1300, "extent": 221}],
+    "sugarscape": [{"agents": 130}, {"agents": 1300}],
+    "epidemic": [{"agents": 300}, {"agents": 3000, "infected": 100}],
 }
+# Populations may die out, and an epidemic ends.
+MOST_STEPS = {"forage": 300, "wolf-sheep": 100, "sugarscape": 300, "epidemic": 30}
 
 
 def pairs():
@@ -42,9 +49,10 @@ def steps_for(world, mechanism, parameters):
     while True:
         began = time.perf_counter()
         simulation.advance(steps)
-        if (seconds := time.perf_counter() - began) > SECONDS_SMALL / 4 or steps > 10**6:
+        seconds = time.perf_counter() - began
+        if seconds > SECONDS_SMALL / 4 or steps > MOST_STEPS.get(world, 10**6):
             steps = max(2, round(steps * SECONDS_SMALL / seconds))
-            return min(steps, 300) if world == "forage" else steps  # Foragers may die out.
+            return min(steps, MOST_STEPS.get(world, steps))
         steps *= 3
 
 
