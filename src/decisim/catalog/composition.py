@@ -13,6 +13,7 @@ from decisim.catalog.text import split_outside_brackets
 from decisim.core.agents.population import MAX_AGENTS
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
+from decisim.core.needs import kinds_of
 from decisim.core.world import World
 from decisim.errors import InputError, unknown
 
@@ -55,7 +56,7 @@ class Composition:
 
     def resolved(self, model: Model) -> "Composition":
         """With groups for each kind of a prepared model, in its order. Others follow their rule."""
-        kinds = list(getattr(model, "_sim_kinds", ()))
+        kinds = list(kinds_of(model))
         if not kinds:
             if named := next((member.kind for member in self.groups if member.kind), None):
                 raise InputError(f"{model.name} has no kinds, so leave out '{named}='.")
@@ -80,8 +81,8 @@ class Composition:
 
     def models(self, model: Model) -> list[Model]:
         """What each group of a resolved composition follows: its kind, or else the model."""
-        kinds = getattr(model, "_sim_kinds", {})
-        return [kinds.get(member.kind, model) for member in self.groups]
+        kinds = kinds_of(model)
+        return [kinds.get(member.kind or "", model) for member in self.groups]
 
     def counts(self, model: Model) -> list[int]:
         pairs = zip(self.groups, self.models(model), strict=True)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.model import Model
+from decisim.core.needs import kinds_of
 from decisim.native import Compiled
 from decisim.native.frozen import names_in
 from decisim.native.layout import function_in
@@ -58,7 +59,7 @@ class Outline:
 
 
 def _roots(model: Model) -> list[Model]:
-    return [model, *getattr(model, "_sim_kinds", {}).values()]
+    return [model, *kinds_of(model).values()]
 
 
 def part_at(model: Model, path: tuple[Any, ...]) -> Any:

@@ -16,6 +16,7 @@ from decisim.core.agents.header import kind_of
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model, building
+from decisim.core.needs import kinds_of
 from decisim.core.snapshot import Snapshot, restore, snapshot
 from decisim.core.ticks import is_due
 from decisim.core.world import World
@@ -154,16 +155,13 @@ class Simulation:
             "run": snapshot(self._loop),
             "model": snapshot(self.model),
             "history": Snapshot(dict(zip(HISTORY_TABLES, pages, strict=False))),
-            **{f"kind.{name}": snapshot(kind) for name, kind in self._kinds().items()},
+            **{f"kind.{name}": snapshot(kind) for name, kind in kinds_of(self.model).items()},
         } | {f"mechanism{n}": each._snapshot() for n, each in enumerate(self.mechanisms)}
-
-    def _kinds(self) -> Mapping[str, Model]:
-        return getattr(self.model, "_sim_kinds", {})
 
     def _restore(self, snapshots: Mapping[str, Snapshot]) -> None:
         restore(self._loop, snapshots["run"])
         restore(self.model, snapshots["model"])
-        for name, kind in self._kinds().items():
+        for name, kind in kinds_of(self.model).items():
             restore(kind, snapshots[f"kind.{name}"])
         for number, mechanism in enumerate(self.mechanisms):
             restore(mechanism, snapshots[f"mechanism{number}"])
@@ -289,7 +287,7 @@ class Simulation:
         specs, names = self.composition.groups, self.composition.names()
         parts = {
             kind: [index for index, spec in enumerate(specs) if spec.kind == kind]
-            for kind in self._kinds()
+            for kind in kinds_of(self.model)
         }
         if len(specs) > max(1, len(parts)) or len({spec.label for spec in specs}) > 1:
             parts |= {name: [index] for index, name in enumerate(names)}
@@ -323,7 +321,7 @@ class Simulation:
 
     def _model_of(self, row: int) -> Model:
         """The model or kind that the agent in a row follows, even before it has a slot."""
-        if row == NOBODY or not self._kinds():
+        if row == NOBODY or not kinds_of(self.model):
             return self.model
         return self.model._kind_models()[kind_of(state_at(self.crowd.states, row))]
 
@@ -377,8 +375,8 @@ class Simulation:
             "group": np.array(self.composition.names())[agents["group"]],
         }
         kinds = np.array([group.kind for group in self._groups])[agents["group"]]
-        if self._kinds():
-            columns["kind"] = np.array(list(self._kinds()))[kinds]
+        if kinds_of(self.model):
+            columns["kind"] = np.array(list(kinds_of(self.model)))[kinds]
         columns |= {"parent": agents["parent"], "last_action": crowd.actions[:count]}
         columns |= {"last_reward": agents["reward"]}
         for index, group in enumerate(self._groups):
@@ -397,7 +395,7 @@ class Simulation:
         """A field that only some kinds have is NaN for the others."""
         states, shared = self.crowd.states[: self.population], self.model.space
         found = {name: states.view(shared.dtype)[name][:, 0] for name in shared.fields}
-        for number, kind in enumerate(self._kinds().values()):
+        for number, kind in enumerate(kinds_of(self.model).values()):
             own = states[kinds == number].view(kind.space.dtype)[:, 0]
             for name in (name for name in kind.space.fields if name not in shared.fields):
                 found.setdefault(name, np.full(len(states), np.nan))[kinds == number] = own[name]

@@ -1,6 +1,7 @@
 """Series against the step: means with bands, for whole populations or for their groups."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -47,6 +48,15 @@ def _draw_envelope(axes: Axes, estimates: pl.DataFrame, style: Style) -> None:
     axes.autoscale_view()
 
 
+def _draw_curves(
+    axes: Axes, means: pl.DataFrame, by: str, look: Mapping[str, Style], enveloped: bool
+) -> None:
+    for (name,), line in means.group_by(by, maintain_order=True):
+        draw_band(axes, "step", line, look[name])
+        if enveloped:
+            _draw_envelope(axes, line, look[name])
+
+
 def curves(outcomes: Outcomes, column: str) -> Picture:
     """The mean of a series under each mechanism, with a panel for each swept value."""
     shown, pooled = split.split_parameters(outcomes.runs, outcomes.parameters)
@@ -61,10 +71,7 @@ def curves(outcomes: Outcomes, column: str) -> Picture:
     parts, look = split.facets(means, shown), styles(outcomes.mechanisms)
     figure, grid = panels(len(parts), split.facet_columns(means, shown), sharex=True, sharey=True)
     for axes, (title, part) in zip(grid, parts.items(), strict=True):
-        for (mechanism,), line in part.group_by("mechanism", maintain_order=True):
-            draw_band(axes, "step", line, look[mechanism])
-            if enveloped:
-                _draw_envelope(axes, line, look[mechanism])
+        _draw_curves(axes, part, "mechanism", look, enveloped)
         finish_panel(axes, title, outcomes)
     _scale(grid[0], outcomes, column, means)
     drawn = set(means["mechanism"])
@@ -107,10 +114,7 @@ def kind_curves(outcomes: Outcomes, column: str) -> Picture:
     columns = len(kinds) if len(kinds) <= 4 else None
     figure, grid = panels(len(parts), columns, sharex=True, sharey="col" if columns else False)
     for axes, (title, part) in zip(grid, parts, strict=True):
-        for (mechanism,), line in part.group_by("mechanism", maintain_order=True):
-            draw_band(axes, "step", line, look[mechanism])
-            if enveloped:
-                _draw_envelope(axes, line, look[mechanism])
+        _draw_curves(axes, part, "mechanism", look, enveloped)
         finish_panel(axes, title, outcomes)
     for axes in grid if column == "population" else ():
         axes.set_ylim(bottom=-0.015 * axes.get_ylim()[1])
@@ -162,10 +166,7 @@ def group_curves(outcomes: Outcomes, column: str) -> Picture:
     parts = parts[: split.MAX_PANELS]
     figure, grid = panels(len(parts), sharex=True, sharey=True)
     for axes, (title, part) in zip(grid, parts, strict=True):
-        for (group,), line in part.group_by("group", maintain_order=True):
-            draw_band(axes, "step", line, look[group])
-            if enveloped:
-                _draw_envelope(axes, line, look[group])
+        _draw_curves(axes, part, "group", look, enveloped)
         finish_panel(axes, title, outcomes)
     _scale(grid[0], outcomes, column, means)
     figure.key(look)
