@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from decisim.analysis.names import INTERVAL_STATISTICS, interval_column, usable
 from decisim.batch.job import Job
 from decisim.batch.pictures import snapshots
+from decisim.core.model import building
 from decisim.core.world import World
 from decisim.errors import RunError
 from decisim.native.compiler import compile_clock
@@ -70,8 +71,14 @@ class Starter:
             self._replicates = Replicates(*cell, job.steps, self._lanes, self._stop)
         if self._replicates:
             return self._replicates.start(job.seed)
-        options: Any = {"lanes": self._lanes, "debug": job.debug, "stop": self._stop}
-        return Simulation(job.model, job.composition, seed=job.seed, **options)
+        if job.prepared:
+            model, options = job.prepared.pop(), (self._lanes, self._stop, job.steps, 0)
+            with building(model, *(group.mechanism for group in job.composition.groups)):
+                simulation = Simulation._unfounded(model, job.composition, *options)
+            simulation._found()
+            return simulation
+        given: Any = {"lanes": self._lanes, "debug": job.debug, "stop": self._stop}
+        return Simulation(job.model, job.composition, seed=job.seed, **given)
 
     def forget(self) -> None:
         """A run has failed, perhaps in the middle of anything."""
@@ -207,12 +214,13 @@ def _run_solo(record: Record, simulation: Simulation) -> dict[str, Any]:
             _, _, early_episodes, early_returns = totals
         if _is_due(every, step, job.steps):
             lines.append((totals, scores.now() | _own_measures(simulation)))
-    steps, rewards, episodes, returns = np.array([totals for totals, _ in lines]).T
+    table = np.array([(0, 0, 0, 0), *(totals for totals, _ in lines)], float).T
+    (steps, rewards, episodes, returns), gained = table[:, 1:], table[:, 1:] - table[:, :-1]
     with np.errstate(invalid="ignore"):  # Step 0, and a stretch in which no episode ends, are NaN.
         series = {
             "step": steps.astype(np.int64),
-            "reward": np.diff(rewards, prepend=0) / np.diff(steps, prepend=0),
-            "episode_return": np.diff(returns, prepend=0) / np.diff(episodes, prepend=0),
+            "reward": gained[1] / gained[0],
+            "episode_return": gained[3] / gained[2],
         }
         if early_episodes == episodes[-1]:  # None ended in the last fifth, so all of them count.
             early_episodes, early_returns = 0, 0.0

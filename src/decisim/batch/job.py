@@ -52,6 +52,8 @@ class Job:
     # The swept parameters, already applied to `model` and `composition`. They label the run's rows.
     varied: Mapping[str, Any] = field(default_factory=dict)
     debug: bool = False
+    # The model as `check` prepared it, until a lone run takes it and so need not set it up again.
+    prepared: list[Model] = field(default_factory=list, init=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.shifts:
@@ -75,8 +77,8 @@ class Job:
         most = self._limits().records
         return self.recording.every or max(1, -(-self.steps // most))
 
-    def check(self) -> None:
-        """Raise `InputError` for whatever can be known to be wrong without running."""
+    def check(self) -> Model:
+        """Raise `InputError` for what is wrong before any run. Returns the prepared last model."""
         limit = self._limits().steps
         if not (isinstance(self.steps, int) and 0 <= self.steps <= limit):
             raise InputError(f"steps must be a whole number from 0 to {limit:,}, not {self.steps}.")
@@ -91,3 +93,4 @@ class Job:
             model = model.prepare_shift(changes)
             self.composition.check(model)
         check_series(model, self.steps)
+        return model

@@ -105,6 +105,8 @@ class Plan:
     @cached_property
     def _schema(self) -> pl.Schema:
         labels = [cell.labels() for cell in self.cells]
+        if not any(cell.varied for cell in self.cells):  # for speed
+            return pl.Schema({"mechanism": pl.String(), "run": pl.Int64()})
         return pl.DataFrame(labels, infer_schema_length=None).schema
 
     def _places(self) -> dict[Key, int]:
@@ -197,7 +199,7 @@ class Plan:
             for table in tables.DETAILS
             if (pieces := tables.pieces_of(finished, table))
         }
-        if "series" in details:  # Its many small pieces take more memory than the table.
+        if "series" in details and len(self) > 1:  # Many pieces take more memory than the table.
             details["series"] = details["series"].table()
         runs = tables.tidied(tables.runs_table(schema, finished), schema)
         return Result(runs, **details, keys=manifest.keys, settings=manifest.settings)

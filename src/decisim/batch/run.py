@@ -62,8 +62,9 @@ def run(
         Job(chosen, composition, steps, 0, seed, shifts or {}, recording, debug=debug)
         for composition in compositions
     ]
+    is_lone = len(cells) == runs == 1 and out is None and not (shifts or debug)
     for cell in cells:
-        cell.check()
+        cell.prepared.extend([cell.check()] * is_lone)
     plan = Plan(cells, runs, seed)
     return plan.carry_out(plan.on_cores(jobs), out, progress)
 

@@ -103,7 +103,7 @@ def with_settings(mechanism: Mechanism, values: Mapping[str, Any]) -> Mechanism:
     declared = mechanism.declared()
     changes = dict(values)
     for key, value in values.items():
-        if key in declared and declared[key].annotation is Rule:
+        if key in declared and value and declared[key].annotation in (Rule, Mechanism | None):
             bracketed = isinstance(value, str) and value.startswith("(") and value.endswith(")")
             changes[key] = as_mechanism(value[1:-1] if bracketed else value)
         elif isinstance(value, str) and (reference := REFERENCE.fullmatch(value)):

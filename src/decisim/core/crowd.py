@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from decisim.native import Compiled, python_only, records, resized
+from decisim.native import Compiled, State, address_of, python_only, records, resized, state_at
 
 
 class Crowd(Compiled):
@@ -21,6 +21,7 @@ class Crowd(Compiled):
         self.count = 0
         self.states = np.zeros((0, state_words), dtype=np.int64)
         self.actions = np.zeros(0)
+        self.stepped_in = np.zeros(0, dtype=np.int64)  # the tick, for planners in sequential turns
         self.agents = records(
             0,
             id=int,
@@ -38,3 +39,16 @@ class Crowd(Compiled):
             self.states = resized(self.states, rows)
             self.actions = resized(self.actions, rows)
             self.agents = resized(self.agents, rows)
+        self.stepped_in = resized(self.stepped_in, len(self.agents))
+
+    def row_of(self, state: State) -> int:
+        """The row of a state that the loop has handed to a hook.
+
+        Args:
+            state: A living agent's own state, and not a copy.
+        """
+        start = address_of(state_at(self.states, 0))
+        row = (address_of(state) - start) // (self.states.shape[1] * self.states.itemsize)
+        if not 0 <= row < len(self.states):
+            raise ValueError("this mechanism needs a living agent of a run")
+        return int(row)

@@ -36,6 +36,7 @@ class Task:
         seed: The seed of the run.
         group: The group's place in the population.
         explain: Whether to keep the reasons for each agent's last decision.
+        crowd: The run's agents, of all groups. It fills when the run starts.
     """
 
     model: Model
@@ -43,6 +44,15 @@ class Task:
     seed: int = 0
     group: int = 0
     explain: bool = False
+    crowd: Crowd = dataclasses.field(default_factory=Crowd, repr=False, compare=False)
+
+    def of(self, kind: Model) -> "Task":
+        """For a mechanism that stands for agents of any kind in this run.
+
+        Args:
+            kind: Their kind, or the world if it has none.
+        """
+        return Task(kind, 1, self.seed, self.group, False, self.crowd)
 
 
 class Mechanism(Settings, Compiled, interface=True):
@@ -192,6 +202,12 @@ class Mechanism(Settings, Compiled, interface=True):
         self, model: Model, group: int, crowd: Crowd, state: State, chance: Chance
     ) -> None:
         batches.learn_all(self, model, group, crowd, state, chance)
+
+    @optional("_review")
+    def _review(
+        self, model: Model, agent: int, state: State, stepping: Chance, market: Chance
+    ) -> None:
+        """The agent has chosen, as have all who choose with it. It may replay the coming luck."""
 
     @optional("_release")
     def _release(self, agent: int) -> None:

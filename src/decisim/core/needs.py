@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from decisim.core.agents.space import Space
 from decisim.core.model import Model
-from decisim.core.world import World
+from decisim.core.ticks import Turns
+from decisim.core.world import Kind, World
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,15 @@ def kinds_of(model: Model) -> Mapping[str, Model]:
     return getattr(model, "_sim_kinds", {})
 
 
+def world_of(model: Model) -> Model:
+    """The world of a kind. Any other model is its own."""
+    return model.world if isinstance(model, Kind) else model
+
+
+def turns_of(model: Model) -> Turns:
+    return getattr(world_of(model), "_sim_turns", None) or Turns()
+
+
 def spaces_of(model: Model) -> list[Space]:
     """The grid or plane and the networks of a prepared world."""
     return list(vars(model)["sim_agents"].all_spaces()) if agents_meet(model) else []
@@ -78,7 +88,8 @@ MAP = Need("a layer, and agents who have places on it", _has_map)
 
 
 def _has_rule(model: Model) -> bool:
-    return model.defines("rule") and len(inspect.signature(model.rule).parameters) == 2
+    code = getattr(model.rule, "__code__", None) if model.defines("rule") else None
+    return code is not None and code.co_argcount - inspect.ismethod(model.rule) == 2
 
 
 RULE = Need("a method `rule(self, state, chance)` that returns an action", _has_rule)

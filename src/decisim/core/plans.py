@@ -15,33 +15,47 @@ class Alone(Compiled):
     def begin(self, model: Any, state: State) -> None:
         """A plan starts, with `state` as the planner in its private view of `model`."""
 
-    def choose(self, model: Any, state: State, action: Any) -> None:
-        """The planner is about to step."""
+    def leave_tree(self) -> None:
+        """The rest of this plan is a rollout."""
+
+    def before(self, model: Any, state: State, action: Any, chance: Chance) -> bool:
+        """The planner is about to step. False if it does not live to."""
+        return True
 
     def whole_outcome(self, state: State, outcome: complex) -> complex:
         """What `step` returned, with whatever else has been done to the planner."""
         return outcome
 
-    def next_tick(self, model: Any, state: State, chance: Chance) -> None:
-        """The clock has moved on, and the planner is about to choose again."""
+    def after(self, model: Any, state: State, outcome: complex, chance: Chance) -> complex:
+        """Move on to the planner's next choice, and return the whole outcome of its last."""
+        model.sim_clock.now += 1
+        return outcome
 
 
 class AmongOthers(Alone):
+    """The others stand still."""
+
     def begin(self, model: Any, state: State) -> None:
         model.sim_agents.roster.rows.adopt(state)
         take_income(state)
 
-    def choose(self, model: Any, state: State, action: Any) -> None:
+    def before(self, model: Any, state: State, action: Any, chance: Chance) -> bool:
         set_last_action(state, action, model.real_actions)
+        return True
 
     def whole_outcome(self, state: State, outcome: complex) -> complex:
         reward = outcome.real + take_income(state)
         return finish(reward) if outcome.imag != 0 or is_removed(state) else complex(reward)
 
-    def next_tick(self, model: Any, state: State, chance: Chance) -> None:
-        model._all_events(chance)
-        if not is_removed(state):
-            model.perceive(state, chance)
+    def after(self, model: Any, state: State, outcome: complex, chance: Chance) -> complex:
+        outcome = self.whole_outcome(state, outcome)
+        model.sim_clock.now += 1
+        if outcome.imag == 0:
+            model.sim_agents.spaces._start_tick(chance)
+            model._all_events(chance)
+            if not is_removed(state):
+                model.perceive(state, chance)
+        return self.whole_outcome(state, outcome)
 
 
 def plan_steps(model: Model) -> Alone:

@@ -38,7 +38,7 @@ class SharedState(Compiled):
         """
         twin = self.unpacked()
         own = vars(twin)
-        own.update({name: _view_of(value, scope) for name, value in own.items()}, _private=True)
+        own.update({name: view_of(value, scope) for name, value in own.items()}, _private=True)
         own.pop("_assigned", None)
         if self.is_packed():  # The same code, even if the user has edited it since.
             own["_methods"] = self._numba_type_.methods
@@ -72,9 +72,10 @@ def _protocol(part: Compiled) -> Any:
     return type(part) if isinstance(part, SharedState) else SharedState
 
 
-def _view_of(value: Any, scope: Scope) -> Any:
+def view_of(value: Any, scope: Scope) -> Any:
+    """What stands for `value` in a private view."""
     if isinstance(value, list | tuple) and parts_in("", value):
-        return [_view_of(part, scope) for part in value]
+        return [view_of(part, scope) for part in value]
     if isinstance(value, Clock):
         return scope.clock
     if not isinstance(value, Shared | Compiled):
@@ -92,7 +93,7 @@ def contents(part: Compiled, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every part and shared array in `part`, by its path."""
     own = vars(part)
     for name, value in (own | own["_served"] if "_served" in own else own).items():
-        if not isinstance(value, _HOLDERS):
+        if not isinstance(value, _HOLDERS) or name == getattr(type(part), "_lender", None):
             continue
         if isinstance(value, Shared):
             yield prefix + name, value

@@ -334,8 +334,8 @@ class Kind(World):
     @python_only
     def _check_declaration(self) -> None:
         check_declaration(self)
-        lent, own = ({id(part): part for _, part in contents(each)} for each in (self.world, self))
-        if any(isinstance(own[key], Layer | Space) for key in own.keys() - lent.keys()):
+        own = [part for _, part in contents(self) if isinstance(part, Layer | Space)]
+        if own and not {id(part) for _, part in contents(self.world)}.issuperset(map(id, own)):
             raise InputError(f"{self.name}: make layers and spaces in the world's `setup`.")
 
     def __getstate__(self) -> dict[str, Any]:

@@ -103,7 +103,7 @@ class _ExpectedReward(_Appeal):
         copy_numbers(state, self.trial)
         self.scope.start_plan()
         self.steps.begin(self.imagined, self.trial)
-        self.steps.choose(self.imagined, self.trial, action)
+        self.steps.before(self.imagined, self.trial, action, self.draws)
         outcome = checked(self.imagined.step(self.trial, action, self.draws))
         return self.steps.whole_outcome(self.trial, outcome).real
 
@@ -127,6 +127,13 @@ class _SampledReward(_ExpectedReward):
             if sample == 0 and self.draws.counter == before:  # The step leaves nothing to chance.
                 return total
         return total / _SAMPLES
+
+
+def judge_for(model: Model, can_list: bool) -> _Appeal:
+    """What scores an action at a glance: the model's `appeal`, or else its mean reward."""
+    if model.defines("appeal"):
+        return _Appeal()
+    return _ExpectedReward(model) if can_list else _SampledReward(model)
 
 
 class BestReply(Rule):
@@ -153,8 +160,7 @@ class Greedy(Rule):
     def setup(self, task: Task) -> None:
         self.best = Shortlist(task.model)
         self.scores = np.zeros(task.model.action_count)
-        rewards = _SampledReward if task.model.space.header else _ExpectedReward
-        self.judge = _Appeal() if task.model.defines("appeal") else rewards(task.model)
+        self.judge = judge_for(task.model, can_list=not task.model.space.header)
 
     @unchecked
     def choose(self, model: Any, state: State, chance: Chance) -> Any:

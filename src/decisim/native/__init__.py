@@ -4,7 +4,15 @@ A `Compiled` object lives in a C struct, so compiled code passes it as one point
 are compiled when first called, and stay callable as plain Python on the same memory.
 """
 
-from decisim.native.agents import Agents, as_agent, as_agents, field_of, kind_example, kind_mask
+from decisim.native.agents import (
+    Agents,
+    as_agent,
+    as_agents,
+    field_of,
+    kind_example,
+    kind_mask,
+    word_of,
+)
 from decisim.native.answers import number_from
 from decisim.native.arrays import Shared, records, resized
 from decisim.native.compiled import Compiled
@@ -23,6 +31,7 @@ from decisim.native.markers import (
 from decisim.native.primitives import (
     address_of,
     as_float,
+    bytes_at,
     changing,
     copy_numbers,
     prefetch,
@@ -48,6 +57,7 @@ __all__ = [
     "as_agent",
     "as_agents",
     "as_float",
+    "bytes_at",
     "changing",
     "copy_numbers",
     "explained",
@@ -77,4 +87,5 @@ __all__ = [
     "unchecked",
     "virtual",
     "word_at",
+    "word_of",
 ]

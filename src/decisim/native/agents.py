@@ -198,3 +198,13 @@ def _emit_field(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @primitive(lambda state, name: _named(state, name).kind, _emit_field)
 def field_of(state: State, name: str) -> Any:
     return getattr(state, name)
+
+
+def _emit_word(context: Any, _builder: Any, signature: Any, _values: Any) -> Any:
+    return context.get_constant(kinds.int64, _named(*signature.args).offset // WORD)
+
+
+@primitive(kinds.int64, _emit_word)
+def word_of(state: State, name: str) -> int:
+    """The place of a field. Plain Python gets −1, and so checks compiled code's shortcuts."""
+    return -1

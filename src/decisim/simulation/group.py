@@ -47,6 +47,7 @@ class Group(Compiled):
         self.arrivals = 0  # agents that have joined in this tick, and have no slot yet
         self.lanes = lanes if mechanism.splits and not mechanism.in_turn else 1
         self.learns = type(mechanism).learn is not Mechanism.learn
+        self.reviews = type(mechanism)._review is not Mechanism._review
         self.learns_apart = mechanism.learns_apart or not self.learns
         # Its agents' decisions take so little time that calling for each would cost more.
         self.is_quick = not (

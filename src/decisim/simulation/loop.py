@@ -60,8 +60,8 @@ class Loop(Compiled):
         self,
         model: Model,
         groups: list[Group],
+        crowd: Crowd,
         recorder: Recorder,
-        seed: int,
         stop: NDArray[np.int64],
     ) -> None:
         self.groups, self.recorder, self.stop = groups, recorder, stop
@@ -69,7 +69,8 @@ class Loop(Compiled):
         self.group_count = len(groups)
         self.lanes = max(group.lanes for group in groups)
         self.any_in_turn = any(group.in_turn for group in groups)
-        self.crowd = Crowd(model.state_words)
+        self.any_reviews = any(group.reviews for group in groups)
+        self.crowd, seed = crowd, model._seed
         self.order = np.zeros(0, dtype=np.int32)
         self.step = self.agent_steps = self.next_id = 0
         self.first = self.last = 0  # the rows that act in this tick
@@ -250,9 +251,29 @@ class Loop(Compiled):
             self._decide_in_turn()
         if self.stop[0] != 0:
             return
+        if self.any_reviews:
+            self._review_all()
         self.market.restart(0, self.step)
         self.model.settle(self.crowd, self.market)
         self._step_actors()
+
+    @outlined
+    def _review_all(self) -> None:
+        for row in range(self.first, self.last):
+            self.stepping.restart(self.crowd.agents[row].id, self.step)
+            if self._is_alive(row):
+                self._review(row)
+
+    def _is_alive(self, row: int) -> bool:
+        return True
+
+    def _review(self, row: int) -> None:
+        agent, state = self.crowd.agents[row], state_at(self.crowd.states, row)
+        self.market.restart(0, self.step)
+        group = self._group(agent.group)
+        group.mechanism_for(agent.slot, 0)._review(
+            group.model, agent.slot, state, self.stepping, self.market
+        )
 
     @unchecked
     def _shuffle(self, chance: Chance) -> None:

@@ -20,9 +20,11 @@ from decisim.core.agents.header import (
 )
 from decisim.core.agents.population import MAX_AGENTS, SPARE_ROWS
 from decisim.core.agents.queue import Queue
+from decisim.core.assignments import counted_constants
 from decisim.core.chance import Chance, nth_place
 from decisim.core.mechanism import NO_PARENT, Mechanism
 from decisim.core.model import Model
+from decisim.core.needs import kinds_of, spaces_of
 from decisim.core.outcome import Fate
 from decisim.core.world import World
 from decisim.errors import RunError
@@ -44,6 +46,7 @@ from decisim.simulation.group import Group
 from decisim.simulation.loop import NOBODY, SINGLE_STEPS, TRANSITIONS_AT_A_TIME, Loop
 from decisim.simulation.recorder import PAGE
 from decisim.simulation.streams import Purpose
+from decisim.spaces.matching import Matching
 
 _LARGE_WORLD = 20_000  # agents; fewer stay in the processor's cache
 _MOST_TURNS = 4096  # in one call, between two looks at whether to stop
@@ -72,6 +75,7 @@ class MeetingLoop(Loop):
         self.kinds, self.stages = len(kinds), len(kinds) if turns.by_kind else 1
         self.perceives = any(kind.defines("perceive") for kind in kinds)
         self.has_events = any(each.role == "event" for each in world._sim_schedules.values())
+        self.is_matched = any(isinstance(each, Matching) for each in spaces_of(world))
         self.phase, self.stage = Phase.BETWEEN.value, 0
         self.queue = Queue(self.deciding[0], self.stepping)
         # Hooks that see the crowd need its records at every tick. Python needs them at the end.
@@ -91,6 +95,9 @@ class MeetingLoop(Loop):
         super().run_on(model)
         self.population = cast(World, model).sim_agents
         self.counts = self.population.counts
+        if not (model.binding.interpreted or kinds_of(model)):
+            for space in self.population.all_spaces():
+                space._copy_fields(counted_constants(model._numba_type_), model.space)
 
     def reserve(self, counts: list[int], ticks: int) -> tuple[int, int]:
         total = max(sum(counts), self.counts.rows)
@@ -140,6 +147,9 @@ class MeetingLoop(Loop):
     def _state(self, row: int) -> State:
         return state_at(self.crowd.states, row)
 
+    def _is_alive(self, row: int) -> bool:
+        return not is_removed(self._state(row))
+
     def _model_of(self, row: int) -> Model:
         return self._group(group_of(self._state(row))).model
 
@@ -168,6 +178,8 @@ class MeetingLoop(Loop):
     @kernel
     def advance(self, until: int, transitions: int) -> None:
         most = self.agent_steps + transitions
+        if not self.is_mid_tick:
+            self.population.thaw()  # The spaces catch up with what Python has changed.
         while self.is_mid_tick or self._goes_on(until, most):
             if self.phase == Phase.BETWEEN:
                 self._open()
@@ -193,6 +205,8 @@ class MeetingLoop(Loop):
         self.model.sim_clock.now = self.step
         self.layer_updates.advance()
         self.events.restart(0, self.step)
+        if self.is_matched:
+            self.population.start_tick(self.events)
         self.model._sim_events(self.events)
         self.last = self.crowd.count
 
@@ -235,6 +249,8 @@ class MeetingLoop(Loop):
         for row in range(self.last if self.stop[0] == 0 else 0):
             if not is_removed(self._state(row)):
                 self._commit(row)
+        if self.any_reviews and self.stop[0] == 0:
+            self._review_all()
         self._aggregate()
         if self.is_synchronous:
             self.population.freeze()
@@ -311,7 +327,7 @@ class MeetingLoop(Loop):
     @unchecked
     def _take_turns_of_group(self) -> None:
         """The next turn, and as many more as the same group can take in one call."""
-        queue, action = self.queue, 0.0
+        queue, action, first = self.queue, 0.0, self.queue.turn
         row = self.acting = queue.rows[np.uint64(queue.turn)]
         state, group = self._state(row), self._group(group_of(self._state(row)))
         most = 1 if self.agent_steps < SINGLE_STEPS else _MOST_TURNS
@@ -324,6 +340,8 @@ class MeetingLoop(Loop):
         else:
             fate = group.model._sim_carry_out(state, queue)
         self.agent_steps += queue.steps
+        for turn in range(first, queue.turn if self.is_sequential and self.is_watched else 0):
+            self.crowd.stepped_in[queue.rows[turn]] = self.step
         if fate != Fate.GOES_ON:
             row = queue.rows[queue.turn - 1]
             if fate == Fate.ILLEGAL:
@@ -347,6 +365,8 @@ class MeetingLoop(Loop):
                 return Fate.GOES_ON.value
             self._ask(row, group, 0)
             self._commit(row)
+            if group.reviews:
+                self._review(row)
         action = self.crowd.actions[np.uint64(row)]
         return group.model._sim_live(state, action, agent.effort, self.stepping)
 

@@ -19,6 +19,7 @@ from decisim.exact.solution import state_columns
 from decisim.exact.tables import Floats, NotSolvable, obstacle
 from decisim.native import explained
 from decisim.native.compiler import compile_clock
+from decisim.native.origin import is_ours
 from decisim.simulation.simulation import Simulation
 
 MAX_SCORED_PAIRS = 50_000_000  # states × actions
@@ -34,7 +35,11 @@ class Scorekeeper:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._scorer = _Scorer(simulation)
+        # A replicate in the same memory has the same model, and a rule there the same scores.
+        kept = vars(simulation).get("_scorer")
+        is_same = kept and kept.optimum is vars(simulation.model).get("_optimum") and kept.is_fixed
+        self._scorer: _Scorer = kept if kept and is_same else _Scorer(simulation)
+        vars(simulation)["_scorer"] = self._scorer
 
     def now(self) -> Scores:
         """The scores that are cheap enough to follow along the learning curve."""
@@ -77,6 +82,7 @@ class _Scorer:
     def __init__(self, simulation: Simulation) -> None:
         model, mechanism = self.model, self.mechanism = simulation.model, simulation.mechanisms[0]
         self._copy = simulation._groups[0].copy_of_mechanism
+        self.is_fixed = False  # whether it has a rule's exact scores in a built-in model
         self.optimum = _optimum_if_any(model)
         kind = type(mechanism)
         self._has_table = kind.policy is not Mechanism.policy
@@ -109,6 +115,7 @@ class _Scorer:
                 self._scores = self._scores or self._sampled(self.optimum)
             elif self._policy is None or not np.array_equal(policy, self._policy):
                 self._policy, self._scores = np.array(policy), self._exact(self.optimum, policy)
+                self.is_fixed = not self._has_table and is_ours(type(self.model))
         return self._scores or {}
 
     def _exact(self, optimum: Optimum, policy: Floats) -> Scores:

@@ -87,6 +87,7 @@ class Simulation:
         chosen = self.composition.applied_to(as_model(model, parameters))
         with building(chosen, *(group.mechanism for group in self.composition.groups)):
             self._assemble(chosen.build(run_seed(seed, 0), debug), stop)
+        self._loop.reserve(self._founders.tolist(), 1)
         self._found()
 
     @classmethod
@@ -102,7 +103,7 @@ class Simulation:
         """A run of a prepared model, with memory for its first `steps`, that awaits `_found`."""
         made = object.__new__(cls)
         made.composition, made._options = composition, (lanes, False, False)
-        made._assemble(model._compile(False), stop)
+        made._assemble(model._compile(model.interpreted), stop)
         if rows and made.is_world:
             made._loop._reserve_rows(rows)
         made._budget = made._loop.reserve(made._founders.tolist(), max(1, steps))
@@ -129,10 +130,11 @@ class Simulation:
         self.composition.check_founders(model)
         counts, kinds = self.composition.counts(model), list(model._kind_models())
         groups = zip(self.composition.groups, self.composition.models(model), counts, strict=True)
+        crowd = Crowd(model.state_words)
         self._groups = [
             Group(
                 group.mechanism.suited_to(own),
-                Task(own, count, model._seed, index, explain),
+                Task(own, count, model._seed, index, explain, crowd),
                 lanes,
                 kinds.index(own),
             )
@@ -142,9 +144,8 @@ class Simulation:
         self._in_python = {name: each for name, each in self._measures.items() if each.in_python}
         self._may_end = any(each.role == "stop" for each in self._measures.values())
         recorder = Recorder(model, self._groups, count_visits)
-        self._loop = loop(model, self._groups, recorder, model._seed, self.stop).pack(model.binding)
+        self._loop = loop(model, self._groups, crowd, recorder, self.stop).pack(model.binding)
         self.history = History(model, self.composition.names(), self._groups)
-        self._loop.reserve(counts, 1)
         self._founders = np.array(counts, dtype=np.int64)
         self._budget: tuple[int, int] | None = None  # ticks and transitions, reserved already
 
@@ -183,6 +184,7 @@ class Simulation:
         self.composition, self._options, model, snapshots = state
         own = snapshot(model)
         self._assemble(model)
+        self._loop.reserve(self._founders.tolist(), 1)
         self._restore(snapshots | {"model": own})
 
     def __copy__(self) -> Self:
@@ -445,6 +447,7 @@ class Simulation:
             except (IndexError, ValueError) as error:
                 raise InputError(f"Cannot move agent {agent}: {error}.") from None
         words[space.first_own_word :] = changed[space.first_own_word :]
+        self._loop.share_agents()
 
     def why(self, agent: int) -> "pl.DataFrame":
         """The reasons for an agent's last decision: for a planner, visits and value by action.

@@ -3,12 +3,12 @@
 import numpy as np
 
 from decisim.core.agents.population import MAX_AGENTS
+from decisim.core.assignments import are_steps_independent
 from decisim.core.batches import FATES
 from decisim.core.model import Model
 from decisim.core.outcome import Fate
 from decisim.errors import RunError
 from decisim.native import outlined, resized, state_at, unchecked
-from decisim.simulation.independence import are_steps_independent
 from decisim.simulation.loop import LARGE_CROWD, NOBODY, SINGLE_STEPS, TRANSITIONS_AT_A_TIME, Loop
 from decisim.simulation.prefetch import TURNS_AHEAD
 from decisim.simulation.recorder import PAGE

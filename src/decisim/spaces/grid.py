@@ -1,6 +1,6 @@
 """`Grid`: agents in square cells."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,27 +10,24 @@ from decisim.core.agents.column import Column
 from decisim.core.agents.header import kind_of, require_changeable, row_of
 from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
-from decisim.core.fields import NOBODY, Integer, Real
+from decisim.core.fields import Integer, Real, StateSpace
 from decisim.core.layer import Layer
+from decisim.core.scope import Scope
 from decisim.errors import InputError
 from decisim.maps.generate import SIZE_FORM
 from decisim.maps.grid import read_pair
 from decisim.native import (
     State,
-    as_agent,
     changing,
-    field_of,
-    kernel,
-    kind_example,
-    kind_mask,
     outlined,
     raw_fields,
     tag,
-    takes_lists,
     unchecked,
 )
+from decisim.spaces.cell_codes import MOST_VALUES, CellCodes
 from decisim.spaces.cells import MAX_CELLS, CellSpace
 from decisim.spaces.chains import END, Chains
+from decisim.spaces.grid_search import GridSearch
 
 _MOVES = {"N": (-1, 0), "NE": (-1, 1), "E": (0, 1), "SE": (1, 1)}
 _MOVES |= {"S": (1, 0), "SW": (1, -1), "W": (0, -1), "NW": (-1, -1), "stay": (0, 0)}
@@ -48,7 +45,7 @@ class _Size(NamedTuple):
 Size = Annotated[_Size, BeforeValidator(lambda value: read_pair(value, SIZE_FORM))]
 
 
-class Grid(CellSpace):
+class Grid(GridSearch):
     """Square cells, which give each agent a `row` and a `column`. Founders start at random.
 
     Args:
@@ -92,60 +89,7 @@ class Grid(CellSpace):
 
     def _constants(self) -> dict[str, int]:
         names = "wrap", "diagonal", "is_exclusive", "is_limited", "has_gaps", "kinds", "has_claims"
-        return {name: getattr(self, name) for name in names}
-
-    # Finding agents.
-
-    @takes_lists
-    def near(self, state: State, radius: int = 1, kind: Any = None) -> Any:
-        """A list of the other agents within `radius` moves. At 0, those in the same cell.
-
-        Args:
-            state: The agent in the middle.
-            radius: How many moves away they may be.
-            kind: The class of those to list.
-        """
-        row, column = raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1]
-        mask = kind_mask(self.roster, kind)
-        return self.roster.listed(self._find(row, column, radius | 0, mask, row_of(state)), kind)
-
-    @takes_lists
-    def at(self, row: int, column: int, kind: Any = None) -> Any:
-        """A list of the agents in a cell. It is empty off the grid.
-
-        Args:
-            row: The cell's row, from 0 at the top.
-            column: Its column, from 0 at the left.
-            kind: The class of those to list.
-        """
-        row, column = self.wrapped(row, column)
-        mask = kind_mask(self.roster, kind)
-        found = self._find(row, column, 0, mask, NOBODY) if self.contains(row, column) else 0
-        return self.roster.listed(found, kind)
-
-    def count_near(
-        self, state: State, radius: Any, field: str, value: float, kind: Any = None
-    ) -> int:
-        row, column = raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1]
-        if not (self.is_exclusive and 0 <= radius | 0 < MAX_CELLS):
-            return CellSpace.count_near(self, state, radius, field, value, kind)
-        middle = row * self.columns + column
-        count, own = 0, self.first_node + row_of(state)
-        if self._occupant(middle, kind_mask(self.roster, kind)) != own:  # as for a trial state
-            count += self._matches(middle, field, value, kind)
-        if self.diagonal and 0 < radius <= min(2, self._margin(row, column)):  # Constants unroll.
-            if radius == 1:
-                return count + self._count_square(middle, 1, field, value, kind)
-            return count + self._count_square(middle, 2, field, value, kind)
-        top, bottom = self._span(row, radius, self.rows)
-        for each_row in range(top, bottom):
-            reach = radius if self.diagonal else radius - abs(each_row - row)
-            left, right = self._span(column, reach, self.columns)
-            line = self._around(each_row, self.rows) * self.columns
-            for each_column in range(left, right):
-                cell = line + self._around(each_column, self.columns)
-                count += (cell != middle) & self._matches(cell, field, value, kind)
-        return count
+        return {name: getattr(self, name) for name in (*names, "has_codes")}
 
     def distance(self, state: State, other: State) -> int:
         """How many moves apart two agents are, whatever lies between them.
@@ -271,6 +215,7 @@ class Grid(CellSpace):
         if self.roster.rows.is_frozen():
             self._relink(state)
         else:
+            self._move_code(self.chains.preceding.get(node), head, state)
             self.chains.move(node, head)
 
     def move_to_empty(self, state: State, chance: Chance) -> None:
@@ -295,9 +240,22 @@ class Grid(CellSpace):
         # In synchronous turns, a cell that someone enters has less room for the rest of the tick.
         self.has_claims = self.is_limited and roster.rows.freezes
         self.claims = Column(self.rows * self.columns * self.has_claims)
+        self.has_codes, self.codes = self.is_exclusive and self.kinds == 1, CellCodes()
+
+    def _copy_fields(self, names: Sequence[str], space: StateSpace) -> None:
+        for name in names if self.has_codes else ():
+            if name in space.integers and space.integers[name].size <= MOST_VALUES:
+                self.codes.copy_field(space.word_of(name), space.integers[name], self.first_node)
+                return
+
+    def private_view(self, scope: Scope) -> Any:
+        twin = super().private_view(scope)
+        vars(twin).update(has_codes=False, codes=CellCodes())
+        return twin
 
     def _reserve(self, rows: int) -> None:
         self.chains.reserve(self.first_node + rows)
+        self.codes.distrust()
 
     def _is_consistent(self) -> bool:
         linked, rows = self.chains.linked_nodes(), np.arange(self.roster.counts.rows)
@@ -307,15 +265,20 @@ class Grid(CellSpace):
         super().continue_from(before)
         self.chains.continue_from(before.chains)
 
-    def _head(self, cell: int, kind: int) -> int:
-        return 1 + self._list_of(cell, kind)
-
     def _link(self, state: State) -> None:
         head = self._head(self._cell_of(state), kind_of(state))
         self.chains.insert(head, self.first_node + row_of(state))
+        self._move_code(END, head, state)
 
     def _remove(self, state: State) -> None:
-        self.chains.unlink(self.first_node + row_of(state))
+        node = self.first_node + row_of(state)
+        self._move_code(self.chains.preceding.get(node), END, state)
+        self.chains.unlink(node)
+
+    def _move_code(self, old: int, new: int, state: State) -> None:
+        if self.has_codes:
+            self.codes.clear(old)
+            self.codes.note(new, state)
 
     def _renumber(self, old: int, new: int) -> None:
         self.chains.replace(self.first_node + old, self.first_node + new)
@@ -346,6 +309,11 @@ class Grid(CellSpace):
             for cell in range(self.rows * self.columns):
                 self.claims.set(cell, 0)
         CellSpace._update(self)
+        if self.has_codes and self.codes.is_in_use() and not self.codes.is_complete:
+            for row in range(self.roster.counts.rows):
+                head = self.chains.preceding.get(self.first_node + row)
+                self.codes.note(head, self.roster.at(row))
+            self.codes.is_complete = True
 
     def _cell_count(self, founders: int) -> int:
         return self.rows * self.columns
@@ -365,18 +333,8 @@ class Grid(CellSpace):
         row, column = self._random_cell(self.capacity, chance)
         raw_fields(state)[tag.PLACE], raw_fields(state)[tag.PLACE + 1] = row, column
         self._link(state)
-
-    def _prefetch(self, sooner: int, later: int) -> None:
-        here = self._cell_of(self.roster.at(later))
-        for down in (-self.columns, 0, self.columns):
-            self.chains.following.prefetch(self._head(here + down - 1, 0))
-            self.chains.following.prefetch(self._head(here + down + 2, 0) - 1)
-        here = self._cell_of(self.roster.at(sooner))
-        if self.columns < here < (self.rows - 1) * self.columns - 1:
-            for down in (-self.columns, 0, self.columns):
-                for across in range(-1, 2):
-                    node = self.chains.after(self._head(here + down + across, 0))
-                    self.roster.rows.prefetch(max(node - self.first_node, 0))
+        if self.has_codes:  # `start` has yet to give it its fields.
+            self.codes.is_complete = False
 
     def _cell_of(self, state: State) -> int:
         return int(raw_fields(state)[tag.PLACE] * self.columns + raw_fields(state)[tag.PLACE + 1])
@@ -442,81 +400,6 @@ class Grid(CellSpace):
             cell += 1
             skip -= self._suits(cell, limit)
         return divmod(cell, self.columns)
-
-    def _span(self, middle: int, radius: int, length: int) -> tuple[int, int]:
-        """The start and end of the rows or columns in reach, each once, perhaps past an edge."""
-        if not self.wrap:
-            return max(0, middle - radius), min(length, middle + radius + 1)
-        count = min(2 * radius + 1, length)
-        return middle - count // 2, middle - count // 2 + count
-
-    def _around(self, index: int, length: int) -> int:
-        return index + length * ((index < 0) - (index >= length)) if self.wrap else index
-
-    @kernel
-    @unchecked
-    def _find(self, row: int, column: int, radius: int, mask: int, own: int) -> int:
-        """List the agents in reach, but for the one in row `own`. Returns their number."""
-        if radius < 0:
-            raise ValueError("a radius cannot be negative")
-        found, radius, own = self.roster.open_list(), min(radius, MAX_CELLS), own + self.first_node
-        if radius == 0:
-            count = self._add_cell(found, 0, row * self.columns + column, mask, own)
-            return self.roster.close_list(count)
-        if self.is_exclusive and radius == 1 and self._margin(row, column) >= 1:  # It unrolls.
-            count, middle = 0, row * self.columns + column
-            for down in range(-1, 2):
-                for across in range(-1, 2):
-                    if self.diagonal or down == 0 or across == 0:
-                        cell = middle + down * self.columns + across
-                        count = self._add_cell(found, count, cell, mask, own)
-            return self.roster.close_list(count)
-        count, (top, bottom) = 0, self._span(row, radius, self.rows)
-        for each_row in range(top, bottom):
-            reach = radius if self.diagonal else radius - abs(each_row - row)
-            left, right = self._span(column, reach, self.columns)
-            line = self._around(each_row, self.rows) * self.columns
-            for each_column in range(left, right):
-                cell = line + self._around(each_column, self.columns)
-                count = self._add_cell(found, count, cell, mask, own)
-        return self.roster.close_list(count)
-
-    def _margin(self, row: int, column: int) -> int:
-        return min(row, column, self.rows - 1 - row, self.columns - 1 - column)
-
-    def _count_square(self, middle: int, radius: int, field: str, value: float, kind: Any) -> int:
-        count = 0
-        for down in range(-radius, radius + 1):
-            for across in range(-radius, radius + 1):
-                if down != 0 or across != 0:
-                    cell = middle + down * self.columns + across
-                    count += self._matches(cell, field, value, kind)
-        return count
-
-    def _matches(self, cell: int, field: str, value: float, kind: Any) -> bool:
-        """With no branch: for an empty cell it reads row 0, and does not count it."""
-        node = self._occupant(cell, kind_mask(self.roster, kind))
-        address = self.roster.rows.visible(max(node - self.first_node, 0))
-        other = as_agent(address, kind_example(self.roster, kind))
-        return bool((node != END) & (field_of(other, field) == value))
-
-    def _occupant(self, cell: int, mask: int) -> int:
-        node = END
-        for kind in range(self.kinds):
-            node |= self.chains.after(self._head(cell, kind)) if mask >> kind & 1 else END
-        return node
-
-    def _add_cell(self, found: Any, count: int, cell: int, mask: int, own: int) -> int:
-        if self.is_exclusive:  # With no branch, since occupants are hard to predict.
-            node = self._occupant(cell, mask)
-            found[count] = self.roster.rows.candidate(node - self.first_node)
-            return count + ((node != END) & (node != own))
-        for kind in range(self.kinds):
-            node = self.chains.after(self._head(cell, kind)) if mask >> kind & 1 else END
-            while node != END:
-                found[count] = self.roster.rows.candidate(node - self.first_node)
-                count, node = count + (node != own), self.chains.after(node)
-        return count
 
 
 def _shape_of(given: Any) -> tuple[Any, Any]:

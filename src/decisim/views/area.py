@@ -48,7 +48,8 @@ def area_of(model: Model) -> Area | None:
     if needs.is_world_on_map(model):
         layer = next(iter(model.layers().values()))
         return Area(GRID, layer.columns, layer.rows)
-    return Area(NETWORK) if needs.spaces_of(model) else None
+    is_linked = any(isinstance(space, Network) for space in needs.spaces_of(model))
+    return Area(NETWORK) if is_linked else None
 
 
 def links_of(model: Model) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class Population(SharedState, interface=True):
 
     generic = _sealed = _compiles_lazily = True
     _state_keys = {"roster": "roster", "spaces": "spaces"}
-    _changing_hooks = ("enrol", "place", "fill_rows", "freeze", "thaw")
+    _changing_hooks = ("enrol", "place", "fill_rows", "freeze", "thaw", "start_tick")
 
     def __init__(
         self,
@@ -188,6 +188,10 @@ class Population(SharedState, interface=True):
                 self.spaces._renumber(last, row)
         counts.old_rows = counts.rows
         self.roster.scratch.is_indexed = False
+
+    @virtual
+    def start_tick(self, chance: Chance) -> None:
+        self.spaces._start_tick(chance)
 
     @virtual
     def freeze(self) -> None:

@@ -74,6 +74,9 @@ class Rows(Followed):
     def finish(self, start: int, count: int) -> None:
         pass
 
+    def planner_row(self) -> int:
+        return NOBODY
+
     def is_frozen(self) -> bool:
         return self.freezes and self.frozen > 0
 
@@ -140,6 +143,9 @@ class PrivateRows(Compiled):
     def finish(self, start: int, count: int) -> None:
         for place in range(count):
             word_at(start)[place] = self.address(word_at(start)[place])
+
+    def planner_row(self) -> int:
+        return self.own_row
 
     def is_frozen(self) -> bool:
         return False

@@ -1,11 +1,11 @@
 """`Space`: what the loop asks of a grid, a plane or a network."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
-from decisim.core.fields import Integer, Real
+from decisim.core.fields import Integer, Real, StateSpace
 from decisim.core.shared import SharedState
 from decisim.native import State, field_of, python_only
 
@@ -13,7 +13,7 @@ from decisim.native import State, field_of, python_only
 class Space(SharedState):
     """An index of where agents are. It knows them by their rows."""
 
-    _sealed = True
+    _sealed = _has_neighbours = True
 
     def near(self, state: State, radius: Any, kind: Any = None) -> Any:
         raise NotImplementedError
@@ -59,6 +59,10 @@ class Space(SharedState):
         """Raise `InputError` if the world's layers cannot be meant to lie on it."""
 
     @python_only
+    def _copy_fields(self, names: Sequence[str], space: StateSpace) -> None:
+        """These fields are counted with `count_near`, and only `start` assigns them."""
+
+    @python_only
     def _reserve(self, rows: int) -> None:
         """Allocate for this many agents."""
 
@@ -78,6 +82,9 @@ class Space(SharedState):
 
     def _renumber(self, old: int, new: int) -> None:
         """An agent moves to another row, which is empty."""
+
+    def _start_tick(self, chance: Chance) -> None:
+        pass
 
     def _update(self) -> None:
         """Make the changes that had to wait for the end of the tick."""
@@ -109,6 +116,10 @@ class Spaces(Space):
     def _renumber(self, old: int, new: int) -> None:
         self.first._renumber(old, new)
         self.rest._renumber(old, new)
+
+    def _start_tick(self, chance: Chance) -> None:
+        self.first._start_tick(chance)
+        self.rest._start_tick(chance)
 
     def _update(self) -> None:
         self.first._update()

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Task
 from decisim.core.model import Model
 from decisim.core.settings import setting
@@ -16,9 +17,11 @@ from decisim.mechanisms.learners.learner import agent_records
 from decisim.mechanisms.learners.pheromone import PheromoneLearner, PheromoneMemory
 from decisim.mechanisms.learners.society import Hearing, Society, action_place, hearing_matrix
 from decisim.mechanisms.learners.sweeper import Sweeper
-from decisim.native import python_only
+from decisim.mechanisms.others.neighbourhood import NEIGHBOURS, Neighbourhood, neighbourhood
+from decisim.native import State, outlined, python_only
 
 MAX_REPORTS = 20_000_000  # in one generation
+MOST_LISTENERS = 1000  # of one report among neighbours
 
 
 class ACO(PheromoneLearner):
@@ -47,6 +50,13 @@ class ACO(PheromoneLearner):
 
     channels: int = setting(1, "Equal groups, each with a memory of its own", ge=1, le=100)
     hearing: Hearing = setting(0.0, "Weight of other channels' reports, or a matrix of weights")
+    among: Literal["anyone", "neighbours"] = setting(
+        "anyone", "Whom an ant hears. Among neighbours, each has its own memory and table"
+    )
+    reach: float | None = setting(None, "How far away a neighbour may be", ge=0, le=1e9)
+    hearsay: float = setting(
+        0.0, "Among neighbours, the weight in a report of what its teller believed", ge=0, le=1
+    )
     liars: float = setting(0.0, "Share of founders who lie; their children do too", ge=0, le=1)
     liar_channel: int | None = setting(None, "The one channel that has liars; all if none", ge=0)
     lie: Literal["distort", "conceal"] = setting(
@@ -58,10 +68,20 @@ class ACO(PheromoneLearner):
     lies_from: int = setting(0, "Steps before the lying starts", ge=0, le=10**12)
     lies_until: int | None = setting(None, "The last step with lies", ge=0, le=10**12)
 
+    def __init__(self, **values: Any) -> None:
+        if values.get("among") == "neighbours":
+            values.setdefault("shared", "nothing")
+        super().__init__(**values)
+
     def check(self) -> None:
         super().check()
         hearing_matrix(self.hearing, self.channels)
-        if self.shared == "nothing" and (self.channels > 1 or self.liars > 0):
+        if self.among == "neighbours":
+            if self.shared != "nothing" or self.channels > 1:
+                raise InputError("aco: among=neighbours goes with no `shared` and no `channels`.")
+        elif self.reach is not None or self.hearsay > 0:
+            raise InputError("aco: `reach` and `hearsay` need among=neighbours.")
+        elif self.shared == "nothing" and (self.channels > 1 or self.liars > 0):
             raise InputError("aco: channels and liars need a shared memory, not shared=nothing.")
         if self.liar_channel is not None and self.liar_channel >= self.channels:
             raise InputError(f"aco: liar_channel must be from 0 to {self.channels - 1}.")
@@ -74,6 +94,8 @@ class ACO(PheromoneLearner):
             self._check_headcount(self.founders(model))
         except InputError as error:
             return str(error)
+        if self.among == "neighbours" and not NEIGHBOURS.met_by(model):
+            return f"aco cannot find neighbours in {model.name}: it needs {NEIGHBOURS.what}."
         return super().refusal(model)
 
     @python_only
@@ -101,7 +123,14 @@ class ACO(PheromoneLearner):
         # Records through which each channel's shared table is planned.
         self.channel_agents = agent_records(self.channels)
         self.channel_agents["table"] = self.channel_agents["memory"] = range(self.channels)
-        for name in ("hearing", "liar_channel", "lie_about", "lies_until"):
+        self.is_local, self.group = self.among == "neighbours", task.group
+        self.near = (
+            neighbourhood(task, self.reach, MOST_LISTENERS)
+            if self.is_local
+            else Neighbourhood(task, 0)
+        )
+        self.teller = 0  # the row of the agent whose step is being taken in
+        for name in ("reach", "hearing", "liar_channel", "lie_about", "lies_until"):
             setattr(self, name, None)  # Their types vary, and each mix would be compiled anew.
 
     def make_memory(self, model: Model) -> Any:
@@ -118,9 +147,12 @@ class ACO(PheromoneLearner):
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         reports = (self.generation + 1) * agents
+        if self.is_local:
+            self.near.reserve()
+            ticks = min(ticks * (1 + MOST_LISTENERS), transitions + agents)
         # Two earlier generations may still be on their way to the belief.
         super().reserve(agents, ticks + 2 * self.generation, transitions + 2 * reports)
-        self.society.reserve(agents, 0 if self.own_memory else reports)
+        self.society.reserve(agents, 1 if self.own_memory else reports)
         self.sweeper.reserve(self.owners(agents)[0])
 
     def assign_memory(self, agent: Any, parent: int) -> None:
@@ -137,8 +169,10 @@ class ACO(PheromoneLearner):
         self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance
     ) -> None:
         taken_in = True
+        if self.is_local:
+            self._tell_neighbours(agent, seen, action, reward, after, chance)
         if self.own_memory:
-            if self.rounds % self.generation == 0:
+            if self.rounds % self.generation == 0 and not self.is_local:
                 self.memory.evaporate(agent.memory)
             self.memory.add(agent.memory, seen, action, reward, after, 1.0, self.now)
         else:
@@ -151,6 +185,46 @@ class ACO(PheromoneLearner):
             self.learn_directly(agent, seen, action, reward, after)
         if self.own_table:
             self._plan(agent, 1, self.own_memory, chance)
+        if self.is_local and self.rounds % self.generation == 0:  # It has planned with the news.
+            self.memory.evaporate(agent.memory)
+
+    def _observe(self, model: Model, agent: Any, state: State) -> int:
+        if self.is_local:
+            self.teller = self.near.crowd.row_of(state)
+        return PheromoneLearner._observe(self, model, agent, state)
+
+    def learn(
+        self,
+        model: Model,
+        agent: int,
+        state: State,
+        reward: float,
+        finished: bool,
+        cut_short: bool,
+        chance: Chance,
+    ) -> None:
+        if self.is_local:
+            self.teller = self.near.crowd.row_of(state)
+        PheromoneLearner.learn(self, model, agent, state, reward, finished, cut_short, chance)
+
+    def survey(self, model: Model, crowd: Crowd, chance: Chance) -> None:
+        self.near.refresh()
+
+    @outlined
+    def _tell_neighbours(
+        self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance
+    ) -> None:
+        if self.hearsay > 0 and self.memory.visits(agent.memory, seen, action) > 0:
+            reward += self.hearsay * (self.memory.reward(agent.memory, seen, action) - reward)
+        report = self.society.file(agent.number, seen, action, reward, after)
+        self.society.filed = 0
+        if self.society.is_lying(agent.number, action, self.now):
+            self._falsify(agent, report)
+        for place in range(self.near.gather(self.teller, chance) * report.heard):
+            row = self.near.rows[place]
+            if row < self.near.crowd.count and self.near.crowd.agents[row].group == self.group:
+                listener = self.near.crowd.agents[row].slot
+                self.memory.add(listener, seen, action, report.told, after, 1.0, self.now)
 
     def _falsify(self, agent: Any, report: Any) -> None:
         if self.society.conceals:
@@ -174,6 +248,15 @@ class ACO(PheromoneLearner):
     def _plan(self, agent: Any, steps: int, news: bool, chance: Chance) -> None:
         patience: Any = self.patience
         self.sweeper.plan(agent, steps * self.planning, news, patience, self.now, chance)
+
+    @python_only
+    def is_liar(self, agent: int) -> bool:
+        """Whether an agent lies.
+
+        Args:
+            agent: Its number in its group.
+        """
+        return bool(self.society.roles[self.member(agent).number].lies)
 
     def preferences(self, agent: Any) -> NDArray[np.float64]:
         values = super().preferences(agent)

@@ -60,6 +60,8 @@ class AntSystem(Learner):
     temperature: ClassVar[None] = None  # type: ignore[misc]
     degree: ClassVar[None] = None  # type: ignore[misc]
     shared: ClassVar[str] = "all"  # type: ignore[misc,assignment]
+    exploration_decay: ClassVar[float] = 0.0  # type: ignore[misc]
+    ties: ClassVar[str] = "random"  # type: ignore[misc,assignment]
     inherit: ClassVar[bool] = True  # type: ignore[misc]
 
     def setup(self, task: Task) -> None:

@@ -7,7 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
+from decisim.core.clock import Clock
 from decisim.native import Compiled
+
+_COLDEST = 1e-300
+
+
+class Decay(Compiled):
+    """The share of its exploration that a learner has left: exp(−`rate` · steps so far)."""
+
+    _fixed = ("rate",)
+
+    def __init__(self, rate: float = 0.0, clock: Clock | None = None) -> None:
+        self.rate, self.clock = float(rate), clock or Clock()
+        self.known_at, self.known = 0.0, 1.0
+
+    def share(self) -> float:
+        if self.rate > 0 and self.clock.now != self.known_at:
+            self.known_at = self.clock.now
+            self.known = math.exp(-self.rate * max(self.known_at - 1, 0.0))
+        return self.known
 
 
 class EpsilonGreedy(Compiled):
@@ -20,13 +39,14 @@ class EpsilonGreedy(Compiled):
 
     def __init__(self, values: Any, exploration: float) -> None:
         self.values, self.legal, self.exploration = values, values.legal, exploration
+        self.decay, self.takes_first = Decay(), False
         self.tied = np.zeros(self.legal.lists.shape[1] + 1, dtype=np.int64)
 
     def score(self, agent: Any, seen: int, action: int) -> float:
         return float(self.values.get(agent.table, seen, action))
 
     def choose(self, agent: Any, seen: int, chance: Chance) -> int:
-        if chance.flip(self.exploration):
+        if chance.flip(self.exploration * self.decay.share()):
             return int(self.legal.draw(seen, chance))
         count, highest = 0, -math.inf
         for place in range(self.legal.count(seen)):  # No branches, which would be mispredicted.
@@ -36,7 +56,7 @@ class EpsilonGreedy(Compiled):
             self.tied[np.uint64(count)] = action
             count += score >= highest
             highest = max(highest, score)
-        return int(self.tied[0 if count < 2 else chance.integer(0, count - 1)])
+        return int(self.tied[0 if count < 2 or self.takes_first else chance.integer(0, count - 1)])
 
 
 class Optimistic(EpsilonGreedy):
@@ -75,18 +95,22 @@ class Softmax(Compiled):
 
     def __init__(self, values: Any, temperature: float) -> None:
         self.values, self.legal, self.temperature = values, values.legal, temperature
-        self.odds = np.zeros(self.legal.lists.shape[1])
+        self.odds, self.decay = np.zeros(self.legal.lists.shape[1]), Decay()
 
     def choose(self, agent: Any, seen: int, chance: Chance) -> int:
         count, highest = self.legal.count(seen), self.values.best(agent.table, seen)
+        temperature = max(self.temperature * self.decay.share(), _COLDEST)
         for place in range(count):
             value = self.values.get(agent.table, seen, self.legal.action(seen, place))
-            self.odds[place] = math.exp((value - highest) / self.temperature)
+            self.odds[place] = math.exp((value - highest) / temperature)
         return int(self.legal.action(seen, draw_place(self.odds[:count], chance)))
 
 
 def draw_place(odds: np.ndarray, chance: Chance) -> int:
     """An index, drawn in proportion to `odds`."""
+    if chance.listing:
+        chance.probability /= odds.sum()
+        return chance._list_index(odds)
     left, last = chance.uniform(0.0, odds.sum()), 0
     for place in range(len(odds)):
         if odds[place] > 0:

@@ -13,13 +13,17 @@ from decisim.core.needs import Need
 from decisim.core.settings import setting
 from decisim.core.world import World
 from decisim.errors import InputError, RunError
-from decisim.mechanisms.learners.exploration import EpsilonGreedy, Softmax
+from decisim.mechanisms.learners.exploration import Decay, EpsilonGreedy, Softmax
 from decisim.mechanisms.learners.features import polynomials
+from decisim.mechanisms.learners.initial_values import InitialValue, initial_table
 from decisim.mechanisms.learners.labelled import Labelled, by_pair
 from decisim.mechanisms.learners.legal import LegalActions, StateTable
 from decisim.mechanisms.learners.memory_limit import memory_problem
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
 from decisim.native import State, python_only, records, resized
+from decisim.native.frozen import names_in
+from decisim.native.layout import function_in
+from decisim.native.origin import is_ours
 
 _MAX_POLICY_ENTRIES = 200_000_000
 _TABLE_BYTES, _LEGAL_BYTES = 8, 8  # for each observation and action
@@ -37,6 +41,12 @@ def agent_records(count: int) -> NDArray[Any]:
         waiting=bool,  # for the observation that its last step leads to
         alive=bool,
     )
+
+
+def _names_itself(cls: type, setting: str) -> bool:
+    """Whether a user's methods read a setting of this name, and so apply it in their own way."""
+    members = (each for base in cls.__mro__ if not is_ours(base) for each in vars(base).values())
+    return any(setting in names_in(each.__code__) for each in map(function_in, members) if each)
 
 
 class Learner(Mechanism):
@@ -66,7 +76,13 @@ class Learner(Mechanism):
     temperature: float | None = setting(None, "Explore by softmax instead, if set", gt=0)
     # `setup` fills it in, so the hooks always see a number.
     patience: float | None = setting(None, "Its own discount; from the model if none", ge=0, le=1)
-    initial_value: float = setting(0.0, "What every entry of the table starts at")
+    initial_value: InitialValue = setting(
+        0.0, "What the table starts at: a number, a table, or the name of an array on the model"
+    )
+    exploration_decay: float = setting(
+        0.0, "After t steps, ε or the temperature is exp(−this · t) of its start", ge=0
+    )
+    ties: Literal["random", "first"] = setting("random", "Which of equally good actions it takes")
     degree: int | None = setting(
         None, "Fit polynomials of this degree by least squares; a table if none", ge=0, le=20
     )
@@ -133,7 +149,7 @@ class Learner(Mechanism):
             model: The model, to read.
         """
         if self.degree is None:
-            return ValueTable(self.legal, self.initial_value)
+            return ValueTable(self.legal, initial_table(self.initial_value, model))
         return LeastSquaresValues(self.legal, polynomials(model, self.degree), self.forgetting)
 
     @python_only
@@ -178,7 +194,18 @@ class Learner(Mechanism):
         self.check()  # Again, now that the drawn settings are known.
 
     def refusal(self, model: Model) -> str | None:
-        return super().refusal(model) or self._memory_problem(model, self.founders(model))
+        if reason := super().refusal(model) or self._memory_problem(model, self.founders(model)):
+            return reason
+        try:
+            initial_table(self.initial_value, model)
+        except InputError as error:
+            return f"{self.name}: {error}."
+        return None
+
+    @property
+    @python_only
+    def _solves(self) -> bool:  # type: ignore[override]
+        return isinstance(self.initial_value, str)
 
     @python_only
     def _memory_problem(self, model: Model, agents: int) -> str | None:
@@ -206,7 +233,20 @@ class Learner(Mechanism):
         if self.patience is None:
             self.patience = self.usual_patience(model)
         self.legal = LegalActions(model)
+        self.legal.varies |= model.defines("legal") and not isinstance(self.initial_value, float)
         self.make_parts(model)
+        if self.exploration_decay and not _names_itself(type(self), "exploration_decay"):
+            self._tell_explorer(
+                "exploration_decay", decay=Decay(self.exploration_decay, model.sim_clock)
+            )
+        if self.ties == "first" and not _names_itself(type(self), "ties"):
+            self._tell_explorer("ties", takes_first=True)
+
+    @python_only
+    def _tell_explorer(self, setting: str, **attributes: Any) -> None:
+        if not attributes.keys() <= vars(self.explorer).keys():
+            raise InputError(f"{self.name}: `{setting}` has no effect on its way of exploring.")
+        vars(self.explorer).update(attributes)
 
     @python_only
     def make_parts(self, model: Model) -> None:

@@ -22,14 +22,15 @@ class ValueTable(Compiled):
 
     Args:
         legal: The learner's `legal`.
-        initial: What every value starts at.
+        initial: What the values start at: a number, one for each action, or a whole table.
     """
 
     _state_keys = {"table": "entries", "maxima": "maxima"}
 
-    def __init__(self, legal: LegalActions, initial: float = 0.0) -> None:
+    def __init__(self, legal: LegalActions, initial: ArrayLike = 0.0) -> None:
         observations, actions = legal.lists.shape
-        self.legal, self.initial = legal, float(initial)
+        self.legal, self.initial = legal, np.array(initial, dtype=float, ndmin=2)
+        self.initial.flags.writeable = False
         self.entries = np.zeros((0, observations, actions))
         self.maxima = np.zeros((0, observations + 1))
 
@@ -65,15 +66,20 @@ class ValueTable(Compiled):
     @outlined
     def _best_unobserved(self, row: NDArray[np.float64]) -> float:
         """Until an observation is made, all actions count. Each agent must then look again."""
-        self.legal.varies, highest = True, -math.inf
-        for value in row:
-            highest = max(highest, value)
-        return highest
+        self.legal.varies = True
+        return _highest(row)
 
     @outlined
     def wipe(self, table: int) -> None:
-        self.entries[table] = self.initial
-        self.maxima[table, :-1] = self.initial
+        if self.initial.size == 1:
+            self.entries[table] = self.maxima[table, :-1] = self.initial[0, 0]
+            return
+        for seen in range(self.entries.shape[1]):
+            row = self.initial[min(seen, len(self.initial) - 1)]
+            copy_items(row, self.entries[table, seen])
+            self.maxima[table, seen] = _highest(row)
+            if self.legal.count(seen) > 0:
+                self.refresh(table, seen)
 
     @outlined
     def copy(self, source: int, table: int) -> None:
@@ -168,6 +174,13 @@ class LeastSquaresValues(Compiled):
     @python_only
     def array(self, table: int) -> NDArray[np.float64]:
         return np.asarray(self.features @ self.weights[table].T)
+
+
+def _highest(values: NDArray[np.float64]) -> float:
+    highest = -math.inf
+    for value in values:
+        highest = max(highest, value)
+    return highest
 
 
 def _dot(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:

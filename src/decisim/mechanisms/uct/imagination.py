@@ -7,9 +7,13 @@ import numpy as np
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Task
+from decisim.core.needs import agents_meet
 from decisim.core.outcome import Fate, Outcome, StepResult, checked
 from decisim.core.plans import plan_steps
 from decisim.core.scope import UNLIMITED, Scope
+from decisim.core.shared import view_of
+from decisim.mechanisms.others.plans import InCompany
+from decisim.mechanisms.uct.others import company_for
 from decisim.mechanisms.uct.outcomes import outcomes_for
 from decisim.native import (
     Compiled,
@@ -43,11 +47,12 @@ class Imagination(Compiled, interface=True):
         self.real: Any = task.model
         limited = planner.sight != UNLIMITED or planner.noise > 0
         self.scope = Scope(limited, self.untouched_cells_regrow)
-        self.model: Any = task.model.private_view(self.scope)
+        self.model: Any = view_of(task.model, self.scope)
         self.root, self.state = task.model.new_state(), task.model.new_state()
         self.policy = planner.rollout.prepare(task)
         self.outcomes: Any = outcomes_for(task.model, planner.resolution, planner.group)
-        self.steps = plan_steps(task.model)
+        company, meets = company_for(planner, task, self.scope), agents_meet(task.model)
+        self.steps = plan_steps(task.model) if company is None else InCompany(company, meets)
         self.discount = float(task.model.plan_discount)
         self.legal = np.zeros(task.model.action_count + 1, dtype=np.int64)
         self.key = np.uint64(0)  # of the state after `advance`
@@ -134,6 +139,7 @@ class Imagination(Compiled, interface=True):
     def roll_out(self, steps: int, chance: Chance) -> float:
         """The discounted reward of following the rollout policy."""
         total, weight = 0.0, 1.0
+        self.steps.leave_tree()
         for _ in range(steps):
             action = self.model.as_action(self.policy.choose(self.model, self.state, chance))
             if not (self.policy.always_legal or self.model.allows(self.state, action)):
@@ -146,11 +152,8 @@ class Imagination(Compiled, interface=True):
         return checked(total).real
 
     def _step(self, action: Any, chance: Chance) -> complex:
-        self.steps.choose(self.model, self.state, action)
-        outcome = self.steps.whole_outcome(self.state, as_outcome(self.imagine(action, chance)))
-        self.scope.clock.now += 1
+        outcome = complex(0.0)
+        if self.steps.before(self.model, self.state, action, chance):
+            outcome = as_outcome(self.imagine(action, chance))
         self.depth += 1
-        if outcome.imag != 0:
-            return outcome
-        self.steps.next_tick(self.model, self.state, chance)
-        return self.steps.whole_outcome(self.state, outcome)
+        return self.steps.after(self.model, self.state, outcome, chance)

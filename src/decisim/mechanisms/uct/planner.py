@@ -15,10 +15,12 @@ from decisim.core.needs import Need
 from decisim.core.scope import UNLIMITED
 from decisim.core.settings import setting
 from decisim.errors import InputError
-from decisim.mechanisms.rules import Random
+from decisim.mechanisms.others.cast import Company
+from decisim.mechanisms.rules import OwnRule, Random
+from decisim.mechanisms.uct import others
 from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.tree import ROOT, Tree
-from decisim.native import State, records, resized
+from decisim.native import State, python_only, records, resized
 
 # These keep one decision under about a second, and its tree under about a gigabyte.
 MAX_IMAGINED_STEPS = 20_000_000
@@ -26,7 +28,7 @@ MAX_EDGES = 40_000_000
 
 
 class UCT(Mechanism):
-    """Plans by simulating its own future, and ignores other agents."""
+    """Plans by simulating its own future, and that of the agents near it."""
 
     name = "uct"
     needs: ClassVar[tuple[Need, ...]] = (needs.REPLAY,)
@@ -35,6 +37,8 @@ class UCT(Mechanism):
     _state_keys = {"reasons": "roots", "imagination": "simulator"}
     # A subclass names another to give the planner its own reward or picture of the world.
     imagination: ClassVar[type[Imagination]] = Imagination
+    # As one of another planner's `others`, it plans in rollouts too.
+    plans_rollouts: ClassVar[bool] = False
 
     horizon: int = setting(8, "Steps that it looks ahead", ge=1, le=10_000)
     width: int = setting(1000, "Simulations for each decision", ge=1, le=1_000_000)
@@ -48,13 +52,31 @@ class UCT(Mechanism):
         None, "How many cells away it sees; no limit if none", ge=0, le=1000
     )
     noise: float = setting(0.0, "Standard deviation of its error about a cell's level", ge=0)
+    others: Mechanism | None = setting(
+        OwnRule(), "The rule or planner that it imagines others following; they stand still if none"
+    )
+    reach: float | None = setting(None, "How far away those others may be", ge=0, le=1e9)
+    neighbours: int | None = setting(
+        None, "The most others that it imagines; 12 in a space and 100 without", ge=0, le=10_000
+    )
 
     def __init__(self, **values: Any) -> None:
-        if inspect.isfunction(values.get("rollout")):
-            values["rollout"] = rule_from(values["rollout"])
+        for name in ("rollout", "others"):
+            if inspect.isfunction(values.get(name)):
+                values[name] = rule_from(values[name])
         super().__init__(**values)
+        inner = self.others.spreads() if self.others else {}
+        for name in (*self.spreads().keys() & {"reach", "neighbours"}, *inner):
+            raise InputError(f"{self.name}: `{name}` cannot differ between imagined agents.")
+
+    @python_only
+    def levels(self) -> int:
+        """How many planners deep it thinks, itself included."""
+        return 1 + (self.others.levels() if isinstance(self.others, UCT) else 0)
 
     def check(self) -> None:
+        if self.levels() > others.MAX_LEVELS:
+            raise InputError(f"{self.name}: planners may nest up to {others.MAX_LEVELS} deep.")
         if self.width * self.horizon > MAX_IMAGINED_STEPS:
             raise InputError(
                 f"{self.name}: width × horizon is {self.width * self.horizon:,}, over the limit "
@@ -71,30 +93,40 @@ class UCT(Mechanism):
                 f"{self.name}: width × actions is {self.width * model.action_count:,}, over the "
                 f"limit of {MAX_EDGES:,}. Lower the width."
             )
-        return Mechanism.refusal(self, model) or self.rollout.refusal(model)
+        if reason := Mechanism.refusal(self, model) or self.rollout.refusal(model):
+            return reason
+        reason = others.problem(self, model)
+        return reason and f"{self.name}: {reason}."
 
     def setup(self, task: Task) -> None:
         self.tree = Tree(self.width, self.horizon, task.model.action_count)
+        self.farthest = others.horizon_of(self, task.model)
         self.sight = UNLIMITED if self.sight is None else self.sight
         self.simulator = self.imagination(task, self)
+        self.company: Company = getattr(self.simulator.steps, "company", None) or Company()
         self.explains = task.explain
         self.roots = records((0, task.model.action_count), visits=int, value=float, chosen=bool)
-        del self.rollout, self.group  # The imagination has them, and the search needs neither.
+        del self.rollout, self.group, self.others  # The imagination has them.
+        self.reach = self.neighbours = None  # Their types vary, and each would be compiled anew.
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
+        self.company.reserve()
         if self.explains:
             self.roots = resized(self.roots, agents)
 
     def survey(self, model: Model, crowd: Crowd, chance: Chance) -> None:
         self.simulator.notice(crowd)
+        self.company.survey(chance)
 
     def welcome(self, model: Model, agent: int, parent: int, chance: Chance) -> None:
         if self.explains:
             self._forget_reasons(agent)
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
+        self.company.gather(state, chance)
         self.simulator.look(state, self.sight, self.noise, chance)  # type: ignore[arg-type]
-        best = self.tree.search(self.simulator, self.width, self.horizon, self.exploration, chance)
+        horizon = min(self.horizon, self.farthest)
+        best = self.tree.search(self.simulator, self.width, horizon, self.exploration, chance)
         self.simulator.commit(model.options[best])
         self.effort = self.width
         if self.explains:
@@ -117,3 +149,14 @@ class UCT(Mechanism):
         tried = np.flatnonzero(root["visits"])
         columns = {name: root[name][tried] for name in ("visits", "value", "chosen")}
         return {"action": [labels[index] for index in tried], **columns}
+
+
+class OneStep(UCT):
+    """`greedy` within a plan, where only a replay of that plan can show what an action pays."""
+
+    name = "greedy"
+    plans_rollouts = True
+
+    horizon: int = 1
+    exploration: float = 10.0
+    others: Mechanism | None = None

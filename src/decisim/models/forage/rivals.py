@@ -10,7 +10,7 @@ import numpy as np
 from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
-from decisim.core.mechanism import Task
+from decisim.core.mechanism import Mechanism, Task
 from decisim.core.outcome import Outcome
 from decisim.core.settings import setting
 from decisim.mechanisms.uct.imagination import Imagination
@@ -116,6 +116,7 @@ class UCTRivals(UCT):
 
     horizon: int = 2
     width: int = 100
+    others: Mechanism | None = None
     caution: float = setting(1.0, "Weight of a rival that is expected in a cell next step", ge=0)
     crowding: float = setting(0.1, "Weight of a rival near a cell, in later steps", ge=0)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from decisim.core.chance import Chance
-from decisim.core.mechanism import Task
+from decisim.core.mechanism import Mechanism, Task
 from decisim.core.outcome import Outcome, finish
 from decisim.core.settings import setting
 from decisim.mechanisms.uct.imagination import Imagination
@@ -39,6 +39,7 @@ class UCT2014(UCT):
     needs = (*UCT.needs, FORAGING)
     imagination = AuthorsCosts
 
+    others: Mechanism | None = None
     exploration: float = setting(10.0, "Exploration, on the scale of the authors' costs", ge=0)
 
     def setup(self, task: Task) -> None:

@@ -1,0 +1,1 @@
+"""Other agents, as a mechanism finds them and imagines them."""

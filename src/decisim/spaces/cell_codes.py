@@ -1,0 +1,74 @@
+"""`CellCodes`: a copy of one field by cell, in which a search counts eight cells at a time.
+
+It is kept only for a field that no step can change, such as a colour, so it need only follow moves.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from decisim.core.agents.column import Column
+from decisim.core.fields import Integer
+from decisim.core.scope import Scope
+from decisim.core.shared import SharedState
+from decisim.native import State, bytes_at, modular, python_only, raw_fields
+
+MOST_VALUES = 127  # A code leaves its byte's top bit clear, and 0 is an empty cell.
+_NO_WORD = -2
+_ONES, _LOW_BITS = np.uint64(0x0101010101010101), np.uint64(0x7F7F7F7F7F7F7F7F)
+
+
+class CellCodes(SharedState):
+    """A cell is known by the head of its list. Byte 0 takes the writes for agents in no list."""
+
+    _sealed = True
+
+    def __init__(self) -> None:
+        self.bytes = Column(0, np.uint8)
+        self.word, self.below = _NO_WORD, 0  # A code is the value in this word, less `below`.
+        self.is_complete = False
+
+    @python_only
+    def copy_field(self, word: int, field: Integer, heads: int) -> None:
+        self.bytes.reserve(heads + 8)
+        for name, value in ("word", word), ("below", int(field.low) - 1), ("is_complete", False):
+            self._store(name, value, assigned=False)
+
+    @python_only
+    def distrust(self) -> None:
+        """Python may have changed any field."""
+        self._store("is_complete", False, assigned=False)
+
+    def _assigned_numbers(self) -> list[str]:
+        return []
+
+    def attributes(self) -> dict[str, Any]:
+        return vars(CellCodes())
+
+    def private_view(self, scope: Scope) -> None:
+        return None
+
+    def is_in_use(self) -> bool:
+        return len(self.bytes.values) > 0
+
+    def note(self, head: int, state: State) -> None:
+        if self.is_in_use():
+            self.bytes.set(head, (raw_fields(state)[self.word] - self.below) & MOST_VALUES)
+
+    def clear(self, head: int) -> None:
+        if self.is_in_use():
+            self.bytes.set(head, 0)
+
+    def code_of(self, word: int, value: float) -> int:
+        """0 if the codes cannot answer for this value in this word."""
+        is_known = self.is_complete and word == self.word
+        if is_known and self.below < value <= self.below + MOST_VALUES and value == int(value):
+            return int(value) - self.below
+        return 0
+
+    @modular
+    def count(self, first: int, width: int, code: int) -> int:
+        """How many of 1 to 8 neighbouring cells have the code."""
+        differences = bytes_at(self.bytes.values, first) ^ np.uint64(code) * _ONES
+        alike = ~(differences + _LOW_BITS) >> np.uint64(7) & _ONES
+        return int(np.int64((alike << np.uint64(64 - 8 * width)) * _ONES >> np.uint64(56)))
