@@ -3,6 +3,7 @@ from . import needs as needs
 from .adapters.gym_env import to_gymnasium as to_gymnasium
 from .adapters.gym_model import from_gymnasium as from_gymnasium
 from .adapters.zoo_env import to_pettingzoo as to_pettingzoo
+from .batch.regret import regret as regret
 from .batch.run import run as run
 from .batch.run import why as why
 from .checking import check as check

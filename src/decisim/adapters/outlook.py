@@ -49,7 +49,7 @@ class Outlook:
             loop: Any = twin._loop
             loop.reserve([group.count for group in twin._groups], 1)
             with twin._explained():
-                loop.preview()
+                loop.preview(False)
             return self._read(twin, loop.counts.rows)
         real.model.sim_clock.now += 1  # Agents choose after the next step's regrowth.
         try:

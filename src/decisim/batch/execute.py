@@ -17,6 +17,7 @@ from decisim.batch.pictures import snapshots
 from decisim.core.model import building
 from decisim.core.world import World
 from decisim.errors import RunError
+from decisim.native import kernel, unchecked
 from decisim.native.compiler import compile_clock
 from decisim.simulation.replicates import Replicates, is_repeatable
 from decisim.simulation.scoring import Scorekeeper
@@ -178,7 +179,9 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
     steps = np.arange(last + 1) if every == 1 else np.fromiter(_every(every, last), dtype=np.int64)
     columns = {"step": steps} | (series if every == 1 else {n: v[steps] for n, v in series.items()})
     for name in measured.get(last, ()):
-        columns[name] = np.array([measured.get(step, {}).get(name, np.nan) for step in steps])
+        columns[name] = np.full(len(steps), np.nan)
+        values = [each.get(name, np.nan) for each in measured.values()]
+        columns[name][np.searchsorted(steps, list(measured))] = values
     if every > 1:
         taken = job.labels()
         columns |= _intervals({beside_key(name, taken): series[name] for name in series}, steps)
@@ -191,18 +194,27 @@ def _run_world(record: Record, simulation: Simulation) -> dict[str, Any]:
 
 def _intervals(series: Columns, steps: NDArray[np.int64]) -> Columns:
     """Each series' mean, lowest and highest value over the steps since the row before."""
-    starts = np.concatenate([[0], steps[:-1] + 1])
     found = {}
     for name, values in series.items():
-        known = ~np.isnan(values)
-        counts = np.add.reduceat(known, starts)
-        means = np.add.reduceat(np.where(known, values, 0), starts) / np.where(
-            counts, counts, np.nan
-        )
-        parts = means, np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        parts = np.empty((len(INTERVAL_STATISTICS), len(steps)))
+        _summarise(values, steps, parts)
         for statistic, part in zip(INTERVAL_STATISTICS, parts, strict=True):
             found[interval_column(statistic, name)] = part
     return found
+
+
+@kernel
+@unchecked
+def _summarise(values: NDArray[np.float64], ends: NDArray[np.int64], found: Any) -> None:
+    """NaN does not count."""
+    for line in range(len(ends)):
+        total, count, lowest, highest = 0.0, 0, np.inf, -np.inf
+        for value in values[ends[line - 1] + 1 if line else 0 : ends[line] + 1]:
+            if value == value:
+                total, count = total + value, count + 1
+                lowest, highest = min(lowest, value), max(highest, value)
+        found[0, line] = total / count if count else np.nan
+        found[1, line], found[2, line] = (lowest, highest) if count else (np.nan, np.nan)
 
 
 def _run_solo(record: Record, simulation: Simulation) -> dict[str, Any]:

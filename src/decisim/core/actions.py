@@ -51,3 +51,10 @@ def best_action(model: Any, state: State, chance: Chance | None) -> Any:
     if best < 0:
         raise ValueError("an agent is in a state with no legal action")
     return model.option(best)
+
+
+def nearest_option(model: Any, action: float) -> int:
+    """The place in the model's list of actions that is nearest to an action in its range."""
+    first, last = model.options[0], model.options[model.action_count - 1]
+    share = (action - first) / (last - first) if last > first else 0.0
+    return int(share * (model.action_count - 1) + 0.5)

@@ -82,6 +82,7 @@ class Model(Settings, SharedState, interface=True):
         "_sim_carry_out",
         "_sim_live",
         "_sim_step_all",
+        "_sim_pay_all",
         "_sim_events",
     )
 
@@ -416,6 +417,10 @@ class Model(Settings, SharedState, interface=True):
         self, group: int, first: int, crowd: Crowd, state: State, chance: Chance
     ) -> StepResult:
         return batches.step_all(self, group, first, crowd, state, chance)
+
+    @optional("_pay_all")
+    def _sim_pay_all(self) -> None:
+        self._pay_all()  # type: ignore[attr-defined]
 
     @optional("_all_events")
     def _sim_events(self, chance: Chance) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from decisim.core.actions import nearest_option
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
@@ -27,6 +28,25 @@ class Estimate:
     standard_error: float
 
 
+def list_choice(
+    model: Model, mechanism: Mechanism, agent: int, state: State, listing: Chance, odds: Floats
+) -> bool:
+    """Add each action's probability to `odds`. False if a choice is no listed legal action."""
+    listing.start_listing()
+    more, outcomes = True, 0
+    while more:
+        action = mechanism.decide(model, agent, state, listing)
+        outcomes += 1
+        if outcomes > _OUTCOMES_OF_A_CHOICE or not model.allows(state, action):
+            return False
+        index = nearest_option(model, action)
+        if abs(model.options[index] - action) > 1e-12 * abs(action):
+            return False
+        odds[index] += listing.probability
+        more = listing.next_outcome()
+    return True
+
+
 class _Probe(Compiled):
     def __init__(self, model: Model, mechanism: Mechanism, chance: Chance) -> None:
         self.model, self.mechanism, self.chance, self.listing = model, mechanism, chance, Chance()
@@ -35,29 +55,13 @@ class _Probe(Compiled):
     @kernel
     def list_choices(self, policy: Floats) -> bool:
         """Fill in `policy`. False if some choice is not one of the listed legal actions."""
-        model, listing, state = self.model, self.listing, state_at(self.states, 0)
+        model, state = self.model, state_at(self.states, 0)
         first_state(model, state)
         for number in range(len(policy)):
-            listing.start_listing()
-            more, outcomes = True, 0
-            while more:
-                action = self.mechanism.decide(model, 0, state, listing)
-                outcomes += 1
-                if outcomes > _OUTCOMES_OF_A_CHOICE or not model.allows(state, action):
-                    return False
-                index = self._place_of(action)
-                if abs(model.options[index] - action) > 1e-12 * abs(action):
-                    return False
-                policy[number, index] += listing.probability
-                more = listing.next_outcome()
+            if not list_choice(model, self.mechanism, 0, state, self.listing, policy[number]):
+                return False
             next_state(model, state)
         return True
-
-    def _place_of(self, action: float) -> int:
-        options, last = self.model.options, self.model.action_count - 1
-        if last == 0:
-            return 0
-        return int((action - options[0]) / (options[last] - options[0]) * last + 0.5)
 
     @kernel
     def episode_regret(self, episode: int, values: Floats, horizon: int) -> float:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from decisim.core import needs
-from decisim.core.actions import random_action
+from decisim.core.actions import nearest_option, random_action
 from decisim.core.agents.header import kind_of
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
@@ -167,7 +167,4 @@ class Imitate(Mechanism):
         return int(rows[chance.integer(0, leaders - 1) if leaders > 1 else 0])
 
     def _option(self, model: Model, row: int) -> int:
-        """Real actions count for the nearest of the listed ones."""
-        first, last = model.options[0], model.options[model.action_count - 1]
-        share = (self.last[row].action - first) / (last - first) if last > first else 0.0
-        return int(share * (model.action_count - 1) + 0.5)
+        return nearest_option(model, self.last[row].action)

@@ -35,7 +35,7 @@ class Bertrand(ds.Game):
     shown = ds.Presentation(
         headline={"profit_gain": "higher"},
         series=["price", "reward"],
-        minor=["mean_action", "population"],
+        minor=["population"],
         mechanisms=["rule", "random", "ewa:temperature=0.01", "q-learning"],
     )
 
@@ -84,9 +84,15 @@ class Bertrand(ds.Game):
         """The best reply to the rivals' last prices."""
         return int(self.best_action(state))
 
+    mean_action = None  # type: ignore[assignment]  # `price` says the same.
+
     @ds.measure
     def price(self) -> float:
-        return self.grid[0] + (self.grid[1] - self.grid[0]) * self.mean_action()  # type: ignore[no-any-return]
+        return (
+            sum(self.grid[f.last_action] for f in self.everyone()) / self.agents
+            if self.tick
+            else math.nan
+        )
 
     def metrics(self, series: Mapping[str, Any]) -> dict[str, float]:
         profit = super().metrics(series)["mean_reward"]

@@ -16,7 +16,7 @@ class Dilemma(ds.Game):
     shown = ds.Presentation(
         headline={"cooperation": "higher"},
         series=["cooperation", "reward"],
-        minor=["mean_action", "population"],
+        minor=["population"],
         mechanisms=["imitate", "imitate:rule=fermi", "greedy", "ewa"],
         colour="last_action",
         categories={"last_action": ["cooperate", "defect"]},
@@ -60,9 +60,11 @@ class Dilemma(ds.Game):
                 action, best = other.last_action, other.last_reward
         return int(action)
 
+    mean_action = None  # type: ignore[assignment]  # `cooperation` says the same.
+
     @ds.measure
     def cooperation(self) -> float:
-        return 1 - self.mean_action() if self.tick else math.nan
+        return ds.mean(self.everyone().last_action == COOPERATE) if self.tick else math.nan
 
     def metrics(self, series: Mapping[str, Any]) -> dict[str, float]:
         late = float(ds.last_fifth(series["cooperation"]).mean())

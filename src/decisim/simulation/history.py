@@ -11,6 +11,7 @@ from decisim.native import kernel, unchecked
 from decisim.simulation.group import Group
 from decisim.simulation.recorder import Recorder, measures_of
 
+_SHORT_PAGE = 1000  # ticks; shorter pages are joined, so that a stepped run stays quick
 Series = dict[str, NDArray[np.float64]]
 
 
@@ -50,16 +51,19 @@ class History:
 
     def series(self, group: int | Sequence[int] | None = None) -> Series:
         """Values at steps 0 to now, of some groups or of all agents. Means over nobody are NaN."""
-        if len(self._pages) > 1:
+        length = sum(len(page[0]) for page in self._pages)
+        if len(self._pages) > 1 + length // _SHORT_PAGE:
             self._pages = [[np.concatenate(pages) for pages in zip(*self._pages, strict=True)]]
         every = range(len(self._traits))
         chosen = (group,) if isinstance(group, int) else tuple(every if group is None else group)
         if chosen not in self._masks:
             self._masks[chosen] = np.array([each in chosen for each in every])
         names = self._names + self._traits[chosen[0]] if len(chosen) == 1 else self._names
-        totals, *others = self._pages[0]
-        table = np.empty((len(names), len(totals)))
-        _fill(table, self._masks[chosen], self._has_field, totals.view(float), *others)
+        table, start, acted = np.empty((len(names), length)), 0, np.nan
+        for totals, *others in self._pages:
+            whose = self._masks[chosen], self._has_field
+            acted = _fill(table, start, acted, *whose, totals.view(float), *others)
+            start += len(totals)
         found = dict(zip(names, table, strict=True))
         for name in self._unlisted:
             del found[name]
@@ -74,12 +78,20 @@ class History:
 @kernel
 @unchecked
 def _fill(
-    table: Any, chosen: Any, has_field: Any, totals: Any, sums: Any, traits: Any, readings: Any
-) -> None:
-    """`totals` has each group's population, and then its reward."""
-    fields, acted = sums.shape[2], np.nan
+    table: Any,
+    start: int,
+    acted: float,
+    chosen: Any,
+    has_field: Any,
+    totals: Any,
+    sums: Any,
+    traits: Any,
+    readings: Any,
+) -> float:
+    """`totals` has each group's population, and then its reward. `acted` is the last population."""
+    fields, table = sums.shape[2], table[:, start:]
     first_trait = 2 + fields + readings.shape[1]
-    for step in range(table.shape[1]):
+    for step in range(len(totals)):
         population, reward, last = 0.0, 0.0, 0
         for group in range(len(chosen)):
             if chosen[group]:
@@ -97,3 +109,4 @@ def _fill(
             table[2 + fields + reading, step] = readings[step, reading]
         for trait in range(len(table) - first_trait):
             table[first_trait + trait, step] = traits[step, last, trait] / acted
+    return acted

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
-from decisim.core.mechanism import NO_PARENT
+from decisim.core.mechanism import NO_PARENT, Mechanism
 from decisim.core.model import Model
 from decisim.core.outcome import Fate, StepResult
 from decisim.core.world import World
@@ -131,6 +131,13 @@ class Loop(Compiled):
         )
         self.layer_updates = LayerUpdates(model).pack()
         self.recorder.watch(model)
+
+    @python_only
+    def stand_in(self, group: Group, mechanism: Mechanism) -> None:
+        """Give a group's calls to a mechanism that has every hook."""
+        group.mechanisms, group.learns = [mechanism], True
+        group.follows_rule = group.is_quick = False
+        self.run_on(self.model)
 
     @python_only
     def _reserve_rows(self, rows: int) -> None:

@@ -46,9 +46,11 @@ from decisim.simulation.group import Group
 from decisim.simulation.loop import NOBODY, SINGLE_STEPS, TRANSITIONS_AT_A_TIME, Loop
 from decisim.simulation.recorder import PAGE
 from decisim.simulation.streams import Purpose
+from decisim.spaces.game import is_one_shot
 from decisim.spaces.matching import Matching
 
 _LARGE_WORLD = 20_000  # agents; fewer stay in the processor's cache
+_FEWEST_TICKS = 16  # to reserve for, since a population may shrink
 _MOST_TURNS = 4096  # in one call, between two looks at whether to stop
 _AHEAD = 8  # turns, for prefetching
 _BITS = 62  # rows that are read at a time
@@ -76,6 +78,8 @@ class MeetingLoop(Loop):
         self.perceives = any(kind.defines("perceive") for kind in kinds)
         self.has_events = any(each.role == "event" for each in world._sim_schedules.values())
         self.is_matched = any(isinstance(each, Matching) for each in spaces_of(world))
+        changes = self.has_events or any(map(world.defines, ("perceive", "fertile", "pay")))
+        self.is_one_shot = is_one_shot(world) and not (changes or self.is_synchronous)
         self.phase, self.stage = Phase.BETWEEN.value, 0
         self.queue = Queue(self.deciding[0], self.stepping)
         # Hooks that see the crowd need its records at every tick. Python needs them at the end.
@@ -99,6 +103,10 @@ class MeetingLoop(Loop):
             for space in self.population.all_spaces():
                 space._copy_fields(counted_constants(model._numba_type_), model.space)
 
+    def stand_in(self, group: Group, mechanism: Mechanism) -> None:
+        super().stand_in(group, mechanism)
+        self.is_watched = self.any_learns = True
+
     def reserve(self, counts: list[int], ticks: int) -> tuple[int, int]:
         total = max(sum(counts), self.counts.rows)
         awaited = int(self.counts.awaited.values.sum())
@@ -113,7 +121,8 @@ class MeetingLoop(Loop):
         transitions = max(
             2 * total, min(generosity * TRANSITIONS_AT_A_TIME, ticks * len(self.order))
         )
-        ticks = min(ticks, PAGE)
+        ticks = min(ticks, PAGE, max(_FEWEST_TICKS, transitions // max(1, total)))
+        self.recorder.reserve(max(ticks, 1))
         for group, count in zip(self.groups, counts, strict=True):
             slots = count + group.arrivals
             spare = slots // 4 if group.arrivals else 0
@@ -142,7 +151,7 @@ class MeetingLoop(Loop):
     def _has_capacity(self, most_steps: int) -> bool:
         fits = self._rows_wanted(self.crowd.count) <= len(self.order) and not self.counts.is_short
         is_in_budget = self.agent_steps + self.crowd.count <= most_steps
-        return fits and is_in_budget and self.recorder.filled < PAGE
+        return fits and is_in_budget and self.recorder.has_room()
 
     def _state(self, row: int) -> State:
         return state_at(self.crowd.states, row)
@@ -181,6 +190,9 @@ class MeetingLoop(Loop):
         if not self.is_mid_tick:
             self.population.thaw()  # The spaces catch up with what Python has changed.
         while self.is_mid_tick or self._goes_on(until, most):
+            if self.is_one_shot and self.agent_steps >= SINGLE_STEPS and not self.is_mid_tick:
+                self._play_round()
+                continue
             if self.phase == Phase.BETWEEN:
                 self._open()
             if self.phase == Phase.STEPS and not self._take_turns():
@@ -190,13 +202,36 @@ class MeetingLoop(Loop):
             self._close()
         self._publish()
 
+    @unchecked
+    def _play_round(self) -> None:
+        """A whole tick of a game in which nothing changes but the choices, so no order matters."""
+        self._start_tick()
+        self._survey()
+        self._choose_together()
+        if self.stop[0] != 0:
+            return
+        self.acting = NOBODY
+        self.model._sim_pay_all()
+        for row in range(self.last):
+            state, agent = self._state(row), self.crowd.agents[np.uint64(row)]
+            group, reward = self._group(agent.group), raw_reals(state)[tag.LAST_REWARD]
+            group.reward += reward
+            if group.learns:
+                self.credits[np.uint64(row)] = reward
+                self._teach(row, group, False)
+        self.agent_steps += self.last
+        self._reflect()
+        self.recorder.take(self.crowd, self.groups)
+
     # Before the steps.
 
     @kernel
-    def preview(self) -> None:
+    def preview(self, surveys: bool) -> None:
         """Start a tick, and let all perceive. Only for a copy of a run, which cannot go on."""
         self._start_tick()
         self._perceive_together(self.stepping if self.is_sequential else self.perceiving)
+        if surveys:
+            self._survey()
 
     def _start_tick(self) -> None:
         if self.is_watched:

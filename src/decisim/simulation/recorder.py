@@ -13,12 +13,13 @@ from decisim.native import (
     python_only,
     real_at,
     records,
+    resized,
     unchecked,
     word_at,
 )
 from decisim.simulation.group import Group
 
-PAGE = 1024  # ticks held before Python collects them
+PAGE = 16_384  # the most ticks held before Python collects them
 _NEVER = HIDDEN = -1
 
 
@@ -50,10 +51,10 @@ class Recorder(Compiled):
         self.has_ended = False
         traits = max(len(group.limits) for group in groups)
         self.filled = 0
-        self.totals = records((PAGE, len(groups)), population=float, reward=float)
-        self.field_sums = np.zeros((PAGE, len(groups), len(tracked)))
-        self.trait_sums = np.zeros((PAGE, len(groups), traits))
-        self.readings = np.zeros((PAGE, len(getattr(model, "indicators", ())) + len(measures)))
+        self.totals = records((0, len(groups)), population=float, reward=float)
+        self.field_sums = np.zeros((0, len(groups), len(tracked)))
+        self.trait_sums = np.zeros((0, len(groups), traits))
+        self.readings = np.zeros((0, len(getattr(model, "indicators", ())) + len(measures)))
         self.visits = np.zeros((0, 0), dtype=np.int64)
         self.row_word, self.column_word = model.space.place_words()
         if count_visits:
@@ -62,6 +63,16 @@ class Recorder(Compiled):
                 layer = next(iter(model.layers().values()))
                 rows, columns = layer.rows, layer.columns
             self.visits = np.zeros((rows, columns), dtype=np.int64)
+
+    @python_only
+    def reserve(self, ticks: int) -> None:
+        """For these ticks, and one before them."""
+        if ticks >= len(self.totals):
+            for name in self._unkept:
+                setattr(self, name, resized(getattr(self, name), ticks + 1))
+
+    def has_room(self) -> bool:
+        return self.filled < len(self.totals)
 
     @python_only
     def watch(self, model: Model) -> None:

@@ -24,6 +24,7 @@ class Purpose(IntEnum):
     PERCEIVE = 11
     EVENTS = 12
     GROUPS = 13
+    SWITCH = 14
 
 
 def run_seed(seed: int, run: int) -> int:

@@ -36,6 +36,7 @@ class WorldLoop(Loop):
         transitions = max(total, min(generosity * TRANSITIONS_AT_A_TIME, ticks * rows))
         ticks = min(ticks, PAGE, transitions // max(1, total))
         self._reserve_rows(rows)
+        self.recorder.reserve(ticks)
         self.dead = resized(self.dead, len(self.order))
         for group, count in zip(self.groups, counts, strict=True):
             group.reserve(growth * count + spare, ticks, transitions)
@@ -47,7 +48,7 @@ class WorldLoop(Loop):
         for index in range(self.group_count):
             if self.growth * self._group(index).count > len(self._group(index).free_slots):
                 return False
-        fits = self.growth * count <= len(self.order) and self.recorder.filled < PAGE
+        fits = self.growth * count <= len(self.order) and self.recorder.has_room()
         return fits and self.agent_steps + count <= most_steps
 
     def _end_founding(self) -> None:

@@ -6,17 +6,26 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from decisim.core.agents.header import row_of
+from decisim.core.agents.header import row_of, take_income
 from decisim.core.agents.space import Space
 from decisim.core.chance import Chance
 from decisim.core.model import Model
 from decisim.core.needs import turns_of
-from decisim.core.outcome import Outcome
+from decisim.core.outcome import Outcome, checked
 from decisim.core.presentation import Presentation
 from decisim.core.ticks import measure
 from decisim.core.world import World, known_mean, last_fifth
 from decisim.errors import InputError
-from decisim.native import Compiled, State, kind_mask, python_only, takes_lists
+from decisim.native import (
+    Compiled,
+    State,
+    kind_mask,
+    python_only,
+    raw_reals,
+    read_only,
+    tag,
+    takes_lists,
+)
 from decisim.native.compiled import class_constants
 from decisim.spaces.matching import Matching
 
@@ -94,10 +103,10 @@ class _Everyone(Space):
     @takes_lists
     def near(self, state: State, radius: int = 1, kind: Any = None) -> Any:
         roster, own = self.roster, row_of(state)
-        found, count = roster.open_list(), 0
+        found, count, all_live = roster.open_list(), 0, roster.count(kind) == roster.counts.rows
         for row in range(roster.rows.listed(roster.counts.rows)):
             found[count] = roster.rows.candidate(row)
-            count += (row != own) & roster.is_of(row, kind_mask(roster, kind))
+            count += (row != own) & (all_live or roster.is_of(row, kind_mask(roster, kind)))
         return roster.listed(roster.close_list(count), kind)
 
 
@@ -139,7 +148,20 @@ class Game(World):
         return self.payoffs.of(state, action, others)
 
     def step(self, state: State, action: Any, chance: Chance) -> Outcome:
+        return read_only(self)._paid(read_only(state), action)
+
+    def _paid(self, state: State, action: Any) -> float:
         return self.payoff(state, action, self.opponents(state))
+
+    def _pay_all(self) -> None:
+        """Each reward waits as income, since a payoff may read the last ones."""
+        roster = self.sim_agents.roster
+        for row in range(roster.counts.rows):
+            state = read_only(roster.at(row))
+            reward = checked(read_only(self)._paid(state, state.last_action)).real
+            raw_reals(state)[tag.INCOME] = reward
+        for row in range(roster.counts.rows):
+            raw_reals(roster.at(row))[tag.LAST_REWARD] = take_income(roster.at(row))
 
     def legal(self, state: State, action: Any) -> bool:
         return bool(self.sim_roles == 1 or action < self.sim_choices[self._role(state)])
@@ -153,10 +175,11 @@ class Game(World):
 
     def appeal(self, state: State, action: Any) -> float:
         """The payoff if the opponents do as they last did."""
-        return self.payoff(state, action, self.opponents(state))
+        return self._paid(state, action)
 
     @measure
     def mean_action(self) -> float:
+        """The mean of the last choices. With two actions, it is the share that took the second."""
         total, count = 0.0, 0
         for agent in self.everyone():
             has_chosen = agent.last_action >= self.lowest
@@ -164,7 +187,7 @@ class Game(World):
         return total / count if count else np.nan
 
     def metrics(self, series: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
-        late = {"mean_action": known_mean(last_fifth(series["mean_action"]))}
+        late = {n: known_mean(last_fifth(series[n])) for n in series.keys() & {"mean_action"}}
         return super().metrics(series) | late
 
     def defines(self, hook: str) -> bool:

@@ -13,7 +13,8 @@ from decisim.cli.options import Jobs
 
 def command(
     paper: Annotated[
-        str, Argument(metavar="PAPER", help="zimmermann2023, frances2014 or huggett1993.")
+        str,
+        Argument(metavar="PAPER", help="zimmermann2023, frances2014, huggett1993 or calvano2020."),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="Where the runs and the report are saved.")],
     full: Annotated[bool, Option("--full", help="Run the whole design, however long.")] = False,

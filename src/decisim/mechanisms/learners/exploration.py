@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
 from decisim.core.clock import Clock
-from decisim.native import Compiled
+from decisim.mechanisms.learners.values import UNKNOWN
+from decisim.native import Compiled, outlined, unchecked
 
 _COLDEST = 1e-300
+_BLOCK = 256  # steps that share one call of `exp`
 
 
 class Decay(Compiled):
@@ -20,13 +22,17 @@ class Decay(Compiled):
 
     def __init__(self, rate: float = 0.0, clock: Clock | None = None) -> None:
         self.rate, self.clock = float(rate), clock or Clock()
-        self.known_at, self.known = 0.0, 1.0
+        self.block, self.at_block = 0, 1.0
+        self.within = np.exp(-self.rate * np.arange(_BLOCK if rate else 0))
 
     def share(self) -> float:
-        if self.rate > 0 and self.clock.now != self.known_at:
-            self.known_at = self.clock.now
-            self.known = math.exp(-self.rate * max(self.known_at - 1, 0.0))
-        return self.known
+        if self.rate == 0:
+            return 1.0
+        steps = max(int(self.clock.now) - 1, 0)
+        if steps // _BLOCK != self.block:
+            self.block = steps // _BLOCK
+            self.at_block = math.exp(-self.rate * _BLOCK * self.block)
+        return float(self.at_block * self.within[np.uint64(steps % _BLOCK)])
 
 
 class EpsilonGreedy(Compiled):
@@ -48,6 +54,9 @@ class EpsilonGreedy(Compiled):
     def choose(self, agent: Any, seen: int, chance: Chance) -> int:
         if chance.flip(self.exploration * self.decay.share()):
             return int(self.legal.draw(seen, chance))
+        return self.best_action(agent, seen, chance)
+
+    def best_action(self, agent: Any, seen: int, chance: Chance) -> int:
         count, highest = 0, -math.inf
         for place in range(self.legal.count(seen)):  # No branches, which would be mispredicted.
             action = self.legal.action(seen, place)
@@ -57,6 +66,29 @@ class EpsilonGreedy(Compiled):
             count += score >= highest
             highest = max(highest, score)
         return int(self.tied[0 if count < 2 or self.takes_first else chance.integer(0, count - 1)])
+
+
+class TableGreedy(EpsilonGreedy):
+    """For a `ValueTable`, which knows the highest value already."""
+
+    @unchecked
+    def best_action(self, agent: Any, seen: int, chance: Chance) -> int:
+        if (leader := self.values.leader(agent.table, seen)) != UNKNOWN:
+            return int(leader)
+        count, highest = 0, self.values.best(agent.table, seen)
+        for place in range(self.legal.count(seen)):
+            action = self.tied[np.uint64(count)] = self.legal.action(seen, place)
+            count += self.values.get(agent.table, seen, action) == highest
+        if count == 0:  # Another table has changed what is known to be legal.
+            return self._searched(agent, seen, chance)
+        if count > 1 and not self.takes_first:
+            return int(self.tied[chance.integer(0, count - 1)])
+        self.values.set_leader(agent.table, seen, self.tied[0])
+        return int(self.tied[0])
+
+    @outlined
+    def _searched(self, agent: Any, seen: int, chance: Chance) -> int:
+        return EpsilonGreedy.best_action(self, agent, seen, chance)
 
 
 class Optimistic(EpsilonGreedy):

@@ -13,7 +13,7 @@ from decisim.core.needs import Need
 from decisim.core.settings import setting
 from decisim.core.world import World
 from decisim.errors import InputError, RunError
-from decisim.mechanisms.learners.exploration import Decay, EpsilonGreedy, Softmax
+from decisim.mechanisms.learners.exploration import Decay, EpsilonGreedy, Softmax, TableGreedy
 from decisim.mechanisms.learners.features import polynomials
 from decisim.mechanisms.learners.initial_values import InitialValue, initial_table
 from decisim.mechanisms.learners.labelled import Labelled, by_pair
@@ -160,7 +160,8 @@ class Learner(Mechanism):
             model: The model, to read.
         """
         if self.temperature is None:
-            return EpsilonGreedy(self.values, self.exploration)
+            greedy = TableGreedy if type(self.values) is ValueTable else EpsilonGreedy
+            return greedy(self.values, self.exploration)
         return Softmax(self.values, self.temperature)
 
     @python_only

@@ -24,6 +24,7 @@ class QLearning2020(QLearning):
     """The pricing algorithm of Calvano et al. (2020), which explores ever less."""
 
     name = "q-learning-2020"
+    always_legal = True
 
     learning_rate: float = 0.15
     exploration: float = 1.0

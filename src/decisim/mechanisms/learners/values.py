@@ -14,6 +14,7 @@ from decisim.mechanisms.learners.growth import grown
 from decisim.mechanisms.learners.legal import LegalActions
 from decisim.native import Compiled, outlined, python_only, unchecked
 
+UNKNOWN = -1
 _PRIOR_VARIANCE = 1e6  # so wide that the first observations decide the weights
 
 
@@ -33,11 +34,13 @@ class ValueTable(Compiled):
         self.initial.flags.writeable = False
         self.entries = np.zeros((0, observations, actions))
         self.maxima = np.zeros((0, observations + 1))
+        self.leaders = np.zeros((0, observations), dtype=np.int32)  # the best action + 1, if known
 
     @python_only
     def reserve(self, tables: int) -> None:
         if tables > len(self.entries):
             self.entries, self.maxima = grown(self.entries, tables), grown(self.maxima, tables)
+        self.leaders = grown(self.leaders, len(self.entries))
 
     def get(self, table: int, seen: int, action: int) -> float:
         return float(self.entries[np.uint64(table), np.uint64(seen), np.uint64(action)])
@@ -52,16 +55,31 @@ class ValueTable(Compiled):
         new = old + rate * (target - old)
         self.entries[np.uint64(table), np.uint64(seen), np.uint64(action)] = new
         if self.entries.shape[2] <= 4 or max(old, new) >= highest:  # A short scan beats a branch.
-            self.refresh(table, seen)
+            if self.entries.shape[2] > 4 and new >= highest and self.legal.is_all(seen):
+                self.maxima[np.uint64(table), np.uint64(seen)] = new
+                if new > highest or self.leader(table, seen) != action:
+                    self.set_leader(table, seen, action if new > highest else UNKNOWN)
+            else:
+                self.refresh(table, seen)
+
+    def leader(self, table: int, seen: int) -> int:
+        """The best action, if an explorer has noted it and it still is, or else `UNKNOWN`."""
+        return int(self.leaders[np.uint64(table), np.uint64(seen)] - 1)
+
+    def set_leader(self, table: int, seen: int, action: int) -> None:
+        self.leaders[np.uint64(table), np.uint64(seen)] = action + 1
 
     def refresh(self, table: int, seen: int) -> None:
         """Note that the values or the legal actions of an observation have changed."""
         highest, row = -math.inf, self.entries[np.uint64(table), np.uint64(seen)]
         if self.legal.count(seen) == 0:
             highest = self._best_unobserved(row)
+        other = highest  # Two maxima in turn, so that no comparison waits for the last one.
         for place in range(self.legal.count(seen)):
-            highest = max(highest, row[np.uint64(self.legal.action(seen, place))])
+            highest, other = other, max(highest, row[np.uint64(self.legal.action(seen, place))])
+        highest = max(highest, other)
         self.maxima[np.uint64(table), np.uint64(seen)] = highest
+        self.set_leader(table, seen, UNKNOWN)
 
     @outlined
     def _best_unobserved(self, row: NDArray[np.float64]) -> float:
@@ -71,6 +89,7 @@ class ValueTable(Compiled):
 
     @outlined
     def wipe(self, table: int) -> None:
+        self.leaders[table] = 0
         if self.initial.size == 1:
             self.entries[table] = self.maxima[table, :-1] = self.initial[0, 0]
             return
@@ -85,6 +104,7 @@ class ValueTable(Compiled):
     def copy(self, source: int, table: int) -> None:
         copy_items(self.entries[source], self.entries[table])
         copy_items(self.maxima[source], self.maxima[table])
+        self.leaders[table] = 0
 
     @python_only
     def array(self, table: int) -> NDArray[np.float64]:
