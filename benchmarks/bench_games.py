@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+
 @numba.njit(cache=False)
 def pricing_by_hand(profits, first_values, steps, decay, seed):
     """Two Q-learners who keep each row's best price, and look again only when its value falls."""

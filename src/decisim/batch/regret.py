@@ -44,7 +44,7 @@ def regret(
     jobs: int | None = None,
     **parameters: Any,
 ) -> pl.DataFrame:
-    """For each group, what one agent gains a step by switching to a planner while the rest carry on.
+    """By group, what one agent gains a step by switching to a planner while the rest carry on.
 
     Args:
         model: A world: a built-in name, "file.py:Name", a class or an instance.

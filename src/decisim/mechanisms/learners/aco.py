@@ -214,8 +214,9 @@ class ACO(PheromoneLearner):
     def _tell_neighbours(
         self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance
     ) -> None:
-        if self.hearsay > 0 and self.memory.visits(agent.memory, seen, action) > 0:
-            reward += self.hearsay * (self.memory.reward(agent.memory, seen, action) - reward)
+        belief = self.memory.belief
+        if self.hearsay > 0 and belief.pair(agent.memory, seen, action).visits > 0:
+            reward += self.hearsay * (belief.reward(agent.memory, seen, action) - reward)
         report = self.society.file(agent.number, seen, action, reward, after)
         self.society.filed = 0
         if self.society.is_lying(agent.number, action, self.now):

@@ -1,6 +1,8 @@
 """Calvano et al. (2020), "Artificial intelligence, algorithmic pricing, and collusion"."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
+from typing import Any
 
 from decisim.catalog.composition import Composition, GroupSpec
 from decisim.core.mechanism import Mechanism
@@ -27,7 +29,9 @@ DEFAULT = Design("default", 100, 3_000_000, 600_000, 10, 150_000)
 FULL = Design("full", 1000, 3_000_000, 3_000_000, 100, 3_000_000)
 
 
-def _study(mechanisms: dict[str, Mechanism], steps: int, runs: int, **parameters: float) -> Study:
+def _study(
+    mechanisms: Mapping[str, Mechanism], steps: int, runs: int, **parameters: float
+) -> Study:
     named = [Composition(name, (GroupSpec(name, each),)) for name, each in mechanisms.items()]
     return Study(
         "bertrand", named, steps=steps, runs=runs, set=parameters, record_every=steps // _RECORDS
@@ -36,8 +40,8 @@ def _study(mechanisms: dict[str, Mechanism], steps: int, runs: int, **parameters
 
 def plan(full: bool = False, design: Design = DEFAULT) -> Reproduction:
     size, runs, steps, control_steps, other_runs, other_steps = astuple(FULL if full else design)
-    fading = {"exploration": 1.0, "exploration_decay": _FADED / other_steps}
-    hopeful = fading | {"initial_value": "values_against_random"}
+    fading: dict[str, Any] = {"exploration": 1.0, "exploration_decay": _FADED / other_steps}
+    hopeful: dict[str, Any] = fading | {"initial_value": "values_against_random"}
     others = {
         "q-learning-2020": firms.Paper(**fading),
         "dyna-q": firms.Dyna(**hopeful),
@@ -54,8 +58,8 @@ def plan(full: bool = False, design: Design = DEFAULT) -> Reproduction:
         "others": _study(others, other_steps, other_runs),
     }
     scope = (
-        f"Two Q-learning firms set prices for {steps:,} steps, {runs:,} times. The paper stops each "
-        "run once its strategies have settled. From the prices that they end at, each firm in turn "
+        f"Two Q-learning firms set prices for {steps:,} steps, {runs:,} times. The paper stops "
+        "a run once its strategies have settled. From the prices that they end at, each firm "
         f"was made to undercut the other once. Firms with no memory and no patience ran for "
         f"{control_steps:,} steps, {runs:,} times.\n\nBeyond the paper, other learners ran for "
         f"{other_steps:,} steps, {other_runs} times. In every study, exploration fades from 1 to "

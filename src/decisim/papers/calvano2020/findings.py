@@ -115,7 +115,9 @@ def _learning(results: Mapping[str, Result]) -> Picture:
         curve = estimate(result.series, ["step"], "price")
         share = curve["step"] / curve["step"].max()
         axes.plot(share, curve["mean"], **look[name].line())
-        axes.fill_between(share, curve["low"], curve["high"], color=look[name].fill, linewidth=0)
+        axes.fill_between(
+            share, curve["low"], curve["high"], color=look[name].colour, alpha=0.2, linewidth=0
+        )
     for price in (market.nash_price, market.monopoly_price):
         axes.axhline(price, color=INK, linewidth=0.7, linestyle=":")
     figure.key(look)
