@@ -10,7 +10,7 @@ import polars as pl
 import decisim as ds
 from decisim.analysis.digits import with_margin
 
-MECHANISMS = "rule random greedy logit imitate satisfice ewa q-learning dyna-q aco".split()
+MECHANISMS = ["rule", "random", "greedy", "logit", "imitate", "satisfice", "ewa", "q-learning", "dyna-q", "aco"]
 CROWDS = {  # steps
     "schelling": 200,
     "wolf-sheep": 200,
@@ -40,7 +40,9 @@ def with_error(values):
 
 
 def crowds(worlds):
-    print("| |", " | ".join(f"`{world}`" for world in worlds), "|\n|---" + "|---" * len(worlds) + "|")
+    print(
+        "| |", " | ".join(f"`{world}`" for world in worlds), "|\n|---" + "|---" * len(worlds) + "|"
+    )
     for mechanism in MECHANISMS:
         cells = []
         for world in worlds:

@@ -124,7 +124,7 @@ def test_a_plan_costs_the_same_in_any_population():
         crowd = f"rule*{agents - 1}+uct:width=2,horizon=1*1"
         simulation = ds.Simulation("schelling", crowd, size=(side, side))
         simulation.advance()
-        return simulation.mechanisms[1].company.count
+        return simulation.mechanisms[1].company.members.count
 
     assert cast(400, 20) == cast(40_000, 200) > 8
 

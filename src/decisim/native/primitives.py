@@ -104,14 +104,15 @@ def word_at(address: int) -> Any:
 
 def _emit_bytes_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    start = builder.bitcast(builder.gep(data, [values[1]]), cgutils.intp_t.as_pointer())
+    first = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [values[1]])
+    start = builder.bitcast(first, cgutils.intp_t.as_pointer())
     return builder.load(start, align=1)
 
 
 @primitive(kinds.uint64, _emit_bytes_at)
-def bytes_at(array: NDArray[np.uint8], first: int) -> np.uint64:
-    """Eight bytes as one word, the first lowest."""
-    return np.uint64(array[first : first + WORD].view(np.uint64)[0])
+def bytes_at(array: NDArray[np.int64], first: int) -> np.uint64:
+    """The eight bytes from this one on as one word, the first lowest."""
+    return np.uint64(array.view(np.uint8)[first : first + WORD].view(np.uint64)[0])
 
 
 def _emit_real_at(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from decisim.core.agents.column import Column, PrivateColumn
+from decisim.core.agents.column import Column
 from decisim.core.scope import Scope
 from decisim.core.shared import SharedState
-from decisim.native import address_of, python_only, state_at
-from decisim.native.lanes import LANES, Circle, is_within, lanes_within
+from decisim.native import Compiled, address_of, python_only, resized, state_at, unchecked
+from decisim.native.lanes import LANES, Circle, lanes_within
 
+_BLOCK = 2 * LANES  # numbers
 NO_BLOCK = 0  # It is always empty, so a search need not tell it from the others.
 
 
@@ -19,19 +20,49 @@ class _Points(Column):
     def within(self, block: int, circle: Circle) -> int:
         return lanes_within(address_of(state_at(self.values, 2 * LANES * block)), circle)
 
-    def private_view(self, scope: Scope) -> "_PrivatePoints":
+    def private_view(self, scope: Scope) -> Any:
         self._views().add(view := _PrivatePoints(self, scope))
         return view
 
 
-class _PrivatePoints(PrivateColumn):
+class _PrivatePoints(Compiled):
+    """A block is copied whole when a plan first writes to it, so it can still be tested at once."""
+
+    def __init__(self, real: _Points, scope: Scope) -> None:
+        self.real, self.scope = real, scope
+        self.values, self.copied_in = np.zeros(0), np.zeros(0, dtype=np.int64)
+        self.reserve(len(real.values))
+
+    @python_only
+    def reserve(self, length: int) -> None:
+        self.values = resized(self.values, length)
+        self.copied_in = resized(self.copied_in, length // _BLOCK + 1)
+
+    @unchecked
+    def _is_copied(self, index: int) -> bool:
+        return bool(self.copied_in[np.uint64(index // _BLOCK)] == self.scope.plan)
+
+    @unchecked
+    def get(self, index: int) -> float:
+        return float(
+            self.values[np.uint64(index)] if self._is_copied(index) else self.real.get(index)
+        )
+
+    @unchecked
+    def set(self, index: int, value: float) -> None:
+        if not self._is_copied(index):
+            first, self.copied_in[np.uint64(index // _BLOCK)] = index & -_BLOCK, self.scope.plan
+            for each in range(first, first + _BLOCK):
+                self.values[np.uint64(each)] = self.real.get(each)
+        self.values[np.uint64(index)] = value
+
     def within(self, block: int, circle: Circle) -> int:
-        bits, start = 0, 2 * LANES * block
-        for lane in range(LANES):
-            bits |= (
-                is_within(self.get(start + lane), self.get(start + LANES + lane), circle) << lane
-            )
-        return bits
+        own, real = (
+            state_at(self.values, _BLOCK * block),
+            state_at(self.real.values, _BLOCK * block),
+        )
+        start = address_of(own) if self._is_copied(_BLOCK * block) else address_of(real)
+        return lanes_within(start, circle)
 
 
 class Bins(SharedState):

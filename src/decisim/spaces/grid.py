@@ -12,7 +12,6 @@ from decisim.core.agents.roster import Roster
 from decisim.core.chance import Chance
 from decisim.core.fields import Integer, Real, StateSpace
 from decisim.core.layer import Layer
-from decisim.core.scope import Scope
 from decisim.errors import InputError
 from decisim.maps.generate import SIZE_FORM
 from decisim.maps.grid import read_pair
@@ -247,11 +246,6 @@ class Grid(GridSearch):
             if name in space.integers and space.integers[name].size <= MOST_VALUES:
                 self.codes.copy_field(space.word_of(name), space.integers[name], self.first_node)
                 return
-
-    def private_view(self, scope: Scope) -> Any:
-        twin = super().private_view(scope)
-        vars(twin).update(has_codes=False, codes=CellCodes())
-        return twin
 
     def _reserve(self, rows: int) -> None:
         self.chains.reserve(self.first_node + rows)

@@ -184,7 +184,7 @@ class GridSearch(CellSpace):
     def _matches(self, cell: int, field: str, value: float, kind: Any) -> int:
         """With no branch: for an empty cell it reads row 0, and does not count it."""
         node = self._occupant(cell, kind_mask(self.roster, kind))
-        address = self.roster.rows.visible(max(node - self.first_node, 0))
+        address = self.roster.rows.to_read(max(node - self.first_node, 0))
         other = as_agent(address, kind_example(self.roster, kind))
         return int((node != END) & (field_of(other, field) == value))
 
@@ -211,7 +211,7 @@ class GridSearch(CellSpace):
         if self.has_codes and self.codes.is_in_use():
             self.chains.following.prefetch(self._head(here, 0))
             for down in (-self.columns, 0, self.columns):
-                self.codes.bytes.prefetch(self._head(here + down, 0))
+                self.codes.bytes.prefetch(self._head(here + down, 0) >> 3)
             return
         for down in (-self.columns, 0, self.columns):
             self.chains.following.prefetch(self._head(here + down - 1, 0))

@@ -60,7 +60,7 @@ class Column(Followed):
         elif length > len(self.values):
             self._store("values", resized(self.values, length))
         for view in vars(self).get("_followers", ()):
-            view.entries = resized(view.entries, len(self.values))
+            view.reserve(len(self.values))
 
     def private_view(self, scope: Scope) -> "PrivateColumn":
         self._views().add(view := PrivateColumn(self, scope))
@@ -76,6 +76,10 @@ class PrivateColumn(Compiled):
     def __init__(self, real: Column, scope: Scope) -> None:
         self.real, self.scope, self.zero = real, scope, real.zero
         self.entries = records(len(real.values), plan=int, value=type(real.zero))
+
+    @python_only
+    def reserve(self, length: int) -> None:
+        self.entries = resized(self.entries, length)
 
     @unchecked
     def get(self, index: int) -> Any:

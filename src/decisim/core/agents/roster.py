@@ -85,7 +85,7 @@ class Roster(SharedState):
 
     def is_of(self, row: int, mask: int) -> bool:
         """Whether the agent is alive, and of one of these kinds."""
-        word = word_at(self.rows.visible(row))[tag.TAG]
+        word = word_at(self.rows.to_read(row))[tag.TAG]
         return bool(mask >> (word >> tag.KIND_SHIFT & tag.BYTE) & ~word & tag.REMOVED)
 
     def open_list(self) -> Any:

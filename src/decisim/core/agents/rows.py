@@ -67,6 +67,10 @@ class Rows(Followed):
         start = self.frozen_start if self.freezes and row < self.frozen else self.start
         return int(start + row * self.words * WORD)
 
+    def to_read(self, row: int) -> int:
+        """As `visible`, for a look that keeps and changes nothing."""
+        return self.visible(row)
+
     def candidate(self, row: int) -> int:
         """What a search notes for a row that it may not keep. `finish` makes it an address."""
         return self.visible(row)
@@ -136,6 +140,13 @@ class PrivateRows(Compiled):
 
     def visible(self, row: int) -> int:
         return self.address(row)
+
+    @unchecked
+    def to_read(self, row: int) -> int:
+        if row == self.own_row:
+            return self.own_address
+        is_copied = self.copied_in[np.uint64(row)] == self.scope.plan
+        return address_of(state_at(self.copies, row)) if is_copied else self.real.address(row)
 
     def candidate(self, row: int) -> int:
         return row

@@ -1,6 +1,6 @@
 """`aco`: Zimmermann's social learner, repaired, with channels and misinformation."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Task
 from decisim.core.model import Model
+from decisim.core.needs import agents_meet
 from decisim.core.settings import setting
 from decisim.errors import InputError
 from decisim.mechanisms.learners import accuracy
@@ -38,6 +39,10 @@ class ACO(PheromoneLearner):
     backup: Literal["sampled", "expected"] = "expected"
     shared: Literal["all", "memory", "nothing"] = "all"
     evaporation: float = 0.03
+    # `setup` fills it in, so the hooks always see a number.
+    exploration: float | None = setting(  # type: ignore[assignment]
+        None, "Chance of a random legal action (ε); 0.1, or 0.01 where agents meet", ge=0, le=1
+    )
     ants: int = setting(50, "Agents in a single-agent model", ge=1, le=1_000_000)
     generation: int = setting(1, "Steps of each ant between evaporations", ge=1, le=10_000)
     pooling: Literal["arithmetic", "geometric"] = setting(
@@ -117,6 +122,8 @@ class ACO(PheromoneLearner):
 
     def setup(self, task: Task) -> None:
         self._check_headcount(task.agents)
+        if self.exploration is None:  # Among others, a random step upsets their learning too.
+            self.exploration = 0.01 if agents_meet(task.model) else 0.1
         super().setup(task)
         self.society = Society(self, task.model)
         self.rounds = 0  # in each of which every ant has made a step
@@ -143,7 +150,7 @@ class ACO(PheromoneLearner):
         self.sweeper = Sweeper(self.planner, self.curiosity, self.seek_novelty)
         if self.temperature is not None:
             return super().make_explorer(model)
-        return Optimistic(self.sweeper, self.exploration, self.optimism)
+        return Optimistic(self.sweeper, cast(float, self.exploration), self.optimism)
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         reports = (self.generation + 1) * agents

@@ -23,6 +23,7 @@ from decisim.native import (
     python_only,
     raw_fields,
     raw_reals,
+    records,
     resized,
     state_at,
     tag,
@@ -36,10 +37,28 @@ class Act(IntEnum):
     COMMIT = 1  # Others can now see its choice.
     STEP = 2
     SETTLE = 3  # what follows a step that the planner has made itself
-    PAY = 4  # at the end of a tick
-    AGGREGATE = 5
-    END_TICK = 6
-    START_TICK = 7
+    AGGREGATE = 4
+    END_TICK = 5
+    START_TICK = 6
+
+
+class Members(Compiled):
+    """The first `count` of `each` take part in an imagined tick."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.each = records(
+            0,
+            row=int,
+            kind=int,
+            address=int,
+            action=float,
+            was_done=bool,  # It had had its turn in the real tick.
+            is_done=bool,
+            has_seen=bool,
+            has_finished=bool,  # Its own step has ended its life.
+            is_gone=bool,
+        )
 
 
 class Actor(Compiled, interface=True):
@@ -105,8 +124,17 @@ class Actor(Compiled, interface=True):
 
     @virtual
     def act(self, act: int, member: int, address: int, value: float, chance: Chance) -> complex:
-        """`value` is the action, or what `SETTLE` pays. Returns an outcome, or what `PAY` paid."""
+        """`value` is the action, or what `SETTLE` pays. Returns the outcome of a step."""
         return self._step(self._at(address), value, chance) if act == Act.STEP else complex(0.0)
+
+    @virtual
+    def turn(self, address: int, chance: Chance) -> complex:
+        """A whole sequential turn under `policy`, in one call."""
+        return complex(0.0)
+
+    @virtual
+    def pay(self, kind: int, members: Members) -> None:
+        """End the tick of the members that are of this kind."""
 
     def _step(self, state: State, action: float, chance: Chance) -> complex:
         return checked(self.model.step(state, self.model.as_action(action), chance))
@@ -136,26 +164,44 @@ class MeetingActor(Actor):
         if act == Act.STEP or act == Act.SETTLE:
             if act == Act.STEP:
                 outcome = self._step(state, value, chance)
-            raw_reals(state)[tag.INCOME] += outcome.real
-            self._swap(member, state, True)
-            if outcome.imag != 0 and not (self.waits or is_removed(state)):
-                self.model.sim_agents.remove(state)
+            self._settle(member, state, outcome)
         elif act == Act.COMMIT:
             set_last_action(state, value, self.model.real_actions)
             self._swap(member, state, False)
         elif act == Act.PERCEIVE:
             self.model.perceive(state, chance)
-        elif act == Act.PAY:  # `value` is 1 if its own step has ended its life.
-            outcome = complex(take_income(state))
-            raw_reals(state)[tag.LAST_REWARD] = outcome.real
-            if value >= 0:
-                self._swap(member, state, True)
-            if value > 0 and not is_removed(state):
-                self.model.sim_agents.remove(state)
         elif act == Act.START_TICK:
             self.model.sim_agents.spaces._start_tick(chance)
             self.model._all_events(chance)
         return outcome
+
+    def turn(self, address: int, chance: Chance) -> complex:
+        state, outcome = self._at(address), complex(0.0)
+        self.model.perceive(state, chance)
+        if not is_removed(state):
+            action = self.choose(address, chance)
+            set_last_action(state, action, self.model.real_actions)
+            outcome = self._step(state, action, chance)
+            self._settle(0, state, outcome)
+        return outcome
+
+    @unchecked
+    def pay(self, kind: int, members: Members) -> None:
+        for number in range(members.count):
+            member = members.each[np.uint64(number)]
+            if member.kind == kind and not member.is_gone:
+                state = self._at(member.address)
+                raw_reals(state)[tag.LAST_REWARD] = take_income(state)
+                if self.waits and member.is_done:
+                    self._swap(number, state, True)
+                    if member.has_finished and not is_removed(state):
+                        self.model.sim_agents.remove(state)
+
+    def _settle(self, member: int, state: State, outcome: complex) -> None:
+        raw_reals(state)[tag.INCOME] += outcome.real
+        self._swap(member, state, True)
+        if outcome.imag != 0 and not (self.waits or is_removed(state)):
+            self.model.sim_agents.remove(state)
 
     @unchecked
     def _swap(self, member: int, state: State, both_ways: bool) -> None:

@@ -16,7 +16,7 @@ from decisim.core.crowd import Crowd
 from decisim.core.fields import NOBODY
 from decisim.core.mechanism import Task
 from decisim.core.scope import Scope
-from decisim.mechanisms.others.actor import Act, Actor
+from decisim.mechanisms.others.actor import Act, Actor, Members
 from decisim.mechanisms.others.neighbourhood import Neighbourhood
 from decisim.native import (
     Compiled,
@@ -36,21 +36,6 @@ from decisim.native import (
 NOT_BORROWED = -1
 
 
-def _members(count: int) -> Any:
-    return records(
-        count,
-        row=int,
-        kind=int,
-        address=int,
-        action=float,
-        was_done=bool,  # It had had its turn in the real tick.
-        is_done=bool,
-        has_seen=bool,
-        has_finished=bool,  # Its own step has ended its life.
-        is_gone=bool,
-    )
-
-
 def _log(length: int) -> Any:
     return records(length, act=int, member=int, value=float, luck=np.uint64)
 
@@ -61,7 +46,7 @@ class Company(Compiled, interface=True):
     generic = _compiles_lazily = True
 
     def __init__(self) -> None:
-        self.members, self.count, self.focus = _members(0), 0, 0  # `focus` is the one that plans.
+        self.members, self.focus = Members().pack(), 0  # `focus` is the one that plans.
         self.log, self.borrowed = _log(0), NOT_BORROWED  # the length of another planner's log
         self.is_rolling = False
 
@@ -130,10 +115,11 @@ class Cast(Company):
     def reserve(self, members: int = 0) -> None:
         rows = len(self.crowd.states)
         members = max(members, 1 + min(self.near.most, rows))
-        self.members, self.order = resized(self.members, members), resized(self.order, members)
+        self.members.each = resized(self.members.each, members)
+        self.order = resized(self.order, members)
         self.near.reserve()
         for actor in self.actors:
-            actor.reserve(len(self.members))
+            actor.reserve(len(self.members.each))
         if self.aggregates:
             self.everyone.actions = resized(self.everyone.actions, rows)
             self.stand_ins = resized(self.stand_ins, rows)
@@ -142,26 +128,26 @@ class Cast(Company):
         return kind_of(state_at(self.crowd.states, row)) if self.meets else 0
 
     def _enlist(self, row: int, chance: Chance) -> None:
-        self.count = self.focus = 0
+        self.members.count = self.focus = 0
         self._add(row)
         for place in range(self.near.gather(row, chance) if self.near_matters else 0):
             if self.take_part[self._kind_of(self.near.rows[place])]:
                 self._add(self.near.rows[place])
 
     def _add(self, row: int) -> None:
-        member = self.members[self.count]
+        member = self.members.each[self.members.count]
         member.row, member.kind = row, self._kind_of(row)
         is_newborn = row >= self.crowd.count
         has_stepped = self.is_sequential and self.crowd.stepped_in[row] == self.real_clock.now
         member.was_done = is_newborn or has_stepped
-        self.count += 1
+        self.members.count += 1
 
     @unchecked
     def _place_all(self, address: int) -> None:
         """Start a plan. Without an `address`, the focus gets a copy of its state as others do."""
         for actor in self.actors:
             actor.reset()
-        for number in range(self.count):
+        for number in range(self.members.count):
             member = self._member(number)
             member.address = address
             if number != self.focus or address == 0:
@@ -172,7 +158,7 @@ class Cast(Company):
 
     @unchecked
     def _member(self, number: int) -> Any:
-        return self.members[np.uint64(number)]
+        return self.members.each[np.uint64(number)]
 
     @unchecked
     def _actor(self, number: int) -> Actor:
@@ -234,12 +220,11 @@ class Cast(Company):
     @outlined
     def _end_tick(self, chance: Chance) -> None:
         self._note(Act.END_TICK.value, 0, 0.0, chance)
-        for number in range(self.count):
+        self.earned += self._income()
+        for kind in range(len(self.actors) * self.meets):
+            self.actors[kind].pay(kind, self.members)
+        for number in range(self.members.count):
             member = self._member(number)
-            if self.meets and not member.is_gone:
-                fate = float(member.has_finished) if member.is_done else -1.0
-                paid = self._actor(number).act(Act.PAY.value, number, member.address, fate, chance)
-                self.earned += paid.real * (number == self.focus)
             member.is_done = member.has_seen = False
             member.is_gone = not self._is_alive(number)
         self.scope.clock.now += 1
@@ -254,7 +239,7 @@ class Cast(Company):
         self.turn = self.turns = 0
         for stage in range(len(self.actors) if self.by_kind else 1):
             first = self.turns
-            for number in range(self.count):
+            for number in range(self.members.count):
                 member = self._member(number)
                 is_due = not member.is_done and (with_others or number == self.focus)
                 if is_due and (member.kind == stage or not self.by_kind):

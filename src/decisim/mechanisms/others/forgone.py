@@ -65,16 +65,16 @@ class Forgone(Cast):
         if not self._allows(0, action):
             return math.nan
         self.earned = -self._income()
-        for number in range(self.count):
-            chosen = self.crowd.actions[self.members[number].row] if number else action
-            if not self.members[number].is_done:
+        for number in range(self.members.count):
+            chosen = self.crowd.actions[self.members.each[number].row] if number else action
+            if not self.members.each[number].is_done:
                 self._commit(number, chosen, stepping)
         if self.everyone.count > 0:
-            self.stand_ins[self.members[0].row] = 0
+            self.stand_ins[self.members.each[0].row] = 0
             self._aggregate(market)
         for number in self.order[: self.turns]:
             stepping.restart(
-                self.crowd.agents[self.members[number].row].id, int(self.real_clock.now)
+                self.crowd.agents[self.members.each[number].row].id, int(self.real_clock.now)
             )
             stepping.counter = stepping.counter if number else luck
             if self._is_alive(number):

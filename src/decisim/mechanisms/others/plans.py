@@ -39,6 +39,7 @@ class Rehearsal(Cast):
         self.inner = [Company() if each is None else each.company for each in planners]
         self.plans = np.array([each is not None for each in planners])
         self.is_logging, self.plans_rollouts, self.ticks = any(self.plans), plans_rollouts, ticks
+        self.has_whole_turns = self.is_sequential and not (self.is_logging or self.aggregates)
         self.is_sampled = type(near) is Neighbourhood and self.near_matters
         self.options = [_Options(kind) for kind in needs.world_of(task.model)._kind_models()]
         self.last_actions, self.choices = np.zeros(0), np.zeros(0)
@@ -47,7 +48,7 @@ class Rehearsal(Cast):
 
     def reserve(self, members: int = 0) -> None:
         super().reserve(members)
-        rows, members = len(self.crowd.states), len(self.members)
+        rows, members = len(self.crowd.states), len(self.members.each)
         self.choices = resized(self.choices, members)
         self.last_actions = resized(self.last_actions, rows * self.aggregates)
         self.decided = resized(self.decided, rows * self.is_logging)
@@ -79,19 +80,19 @@ class Rehearsal(Cast):
         self.everyone.count, number = self.crowd.count, 0
         for row in range(self.crowd.count):
             self.everyone.actions[row], self.stand_ins[row] = self.last_actions[row], NOBODY
-            for _ in range(self.count * self.is_sampled):
-                number = number + 1 if number + 1 < self.count else 0
-                if number != self.focus and self.members[number].kind == self._kind_of(row):
+            for _ in range(self.members.count * self.is_sampled):
+                number = number + 1 if number + 1 < self.members.count else 0
+                if number != self.focus and self.members.each[number].kind == self._kind_of(row):
                     self.stand_ins[row] = number
                     break
-        for number in range(self.count):
-            if self.members[number].row < self.crowd.count:
-                self.stand_ins[self.members[number].row] = number
+        for number in range(self.members.count):
+            if self.members.each[number].row < self.crowd.count:
+                self.stand_ins[self.members.each[number].row] = number
 
     def begin(self, address: int) -> None:
         self._place_all(address)
-        for number in range(self.count * self.aggregates):
-            member = self.members[number]
+        for number in range(self.members.count * self.aggregates):
+            member = self.members.each[number]
             member.action = self.last_actions[min(member.row, self.crowd.count - 1)]
         if self.borrowed > 0:
             self._replay(self.borrowed, self.luck)
@@ -135,12 +136,12 @@ class Rehearsal(Cast):
 
     @unchecked
     def _choose_together(self, action: float, chance: Chance) -> None:
-        for number in range(self.count * self.meets):
+        for number in range(self.members.count * self.meets):
             if self._acts(number):
                 self._perceive(number, chance)
-        for number in range(self.count):
+        for number in range(self.members.count):
             self.choices[number] = self._choice(number, chance) if self._acts(number) else action
-        for number in range(self.count):
+        for number in range(self.members.count):
             if number == self.focus or self._acts(number):
                 self._commit(number, self.choices[number], chance)
         if self.aggregates:
@@ -159,6 +160,11 @@ class Rehearsal(Cast):
             self.turn += 1
             if number == self.focus:
                 return
+            if self.has_whole_turns:
+                if self._acts(number):
+                    address = self._member(number).address
+                    self._end_turn(number, self._actor(number).turn(address, chance))
+                continue
             if self.is_sequential and self._acts(number):
                 self._perceive(number, chance)
                 if self._is_alive(number):
@@ -186,9 +192,9 @@ class Rehearsal(Cast):
                 inner.borrowed = NOT_BORROWED
                 known.key, known.action = self.key, actor.plan(member.row, self.luck)
             return float(known.action)
-        inner.count, inner.focus, inner.borrowed = self.count, number, self.length
-        for place in range(self.count):
-            inner.members[place] = self.members[place]
+        inner.members.count, inner.focus, inner.borrowed = self.members.count, number, self.length
+        for place in range(self.members.count):
+            inner.members.each[place] = self.members.each[place]
         for place in range(self.length):
             inner.log[place] = self.log[place]
         action = actor.plan(member.row, chance)

@@ -13,8 +13,9 @@ from decisim.papers.reproduction import Findings
 from decisim.results.result import Result
 from decisim.views.canvas import INK, Picture, panels
 from decisim.views.report import Section
-from decisim.views.style import styles
+from decisim.views.style import Style
 
+_STYLES = Style("#b07c00", "s"), Style("#2b85c5", "o")
 _FIRMS = {"cutter": "The firm that cuts", "rival": "Its rival"}
 
 
@@ -109,7 +110,7 @@ def _compared(runs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _learning(results: Mapping[str, Result]) -> Picture:
-    market, look = Bertrand().prepare(), styles(results)
+    market, look = Bertrand().prepare(), dict(zip(results, _STYLES, strict=True))
     figure, (axes,) = panels(1)
     for name, result in results.items():
         curve = estimate(result.series, ["step"], "price")
@@ -127,7 +128,7 @@ def _learning(results: Mapping[str, Result]) -> Picture:
 
 
 def _responses(runs: pl.DataFrame) -> Picture:
-    parts, look = runs.partition_by("mechanism"), styles(_FIRMS.values())
+    parts, look = runs.partition_by("mechanism"), dict(zip(_FIRMS.values(), _STYLES, strict=True))
     figure, grid = panels(len(parts), sharex=True, sharey=True)
     for axes, part in zip(grid, parts, strict=True):
         for firm, label in _FIRMS.items():
