@@ -10,7 +10,18 @@ import polars as pl
 import decisim as ds
 from decisim.analysis.digits import with_margin
 
-MECHANISMS = ["rule", "random", "greedy", "logit", "imitate", "satisfice", "ewa", "q-learning", "dyna-q", "aco"]
+MECHANISMS = [
+    "rule",
+    "random",
+    "greedy",
+    "logit",
+    "imitate",
+    "satisfice",
+    "ewa",
+    "q-learning",
+    "dyna-q",
+    "aco",
+]
 CROWDS = {  # steps
     "schelling": 200,
     "wolf-sheep": 200,

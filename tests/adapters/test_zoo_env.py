@@ -32,6 +32,7 @@ def test_playing_back_a_runs_actions_gives_that_run_with_its_births_and_deaths()
     env.reset(seed=4)
     deaths = 0
     for _ in range(80):
+        run._loop.reserve([run.population], 80)
         run._loop.open_tick()
         run._loop.decide(0, False)
         crowd = run.crowd

@@ -137,7 +137,7 @@ def test_ctrl_c_stops_a_run_that_would_take_hours(tmp_path):
         "        if threading.current_thread() is not threading.main_thread():\n"
         "            print('running', flush=True)\n"
     )
-    arguments = "run", f"{tmp_path}/loud.py:Loud", "-m", "uct", "--steps", "1000000"
+    arguments = "run", f"{tmp_path}/loud.py:Loud", "-m", "uct", "--steps", "1000000", "--runs", "2"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-m", "decisim", *arguments], **pipes) as process:
         try:

@@ -64,3 +64,15 @@ def test_a_script_on_lies_draws_a_curve_in_each_panel(script):
     assert figure.axes
     for panel in figure.axes:  # A curve without liars may well be flat.
         assert any(np.ptp(line.get_ydata()) > 0 for line in panel.lines)
+
+
+def test_the_el_farol_bar_is_about_as_full_as_is_comfortable():
+    attendance = ds.run(f"{EXAMPLES / 'el_farol.py'}:ElFarol", "rule", runs=4).runs[
+        "mean_attendance"
+    ]
+    assert attendance.mean() == pytest.approx(0.6, abs=0.05)
+
+
+def test_giving_to_the_public_good_costs_what_the_formula_says():
+    (row,) = ds.regret(f"{EXAMPLES / 'public_good.py'}:PublicGood", "rule", runs=1).to_dicts()
+    assert (row["regret"], row["mean_reward"]) == pytest.approx((5 * (1 - 1.6 / 4), 5 + 1.6 * 5))

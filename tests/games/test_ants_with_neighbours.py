@@ -1,6 +1,11 @@
 """Ants hear only those near them, liars included."""
 
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
 import numpy as np
+import polars as pl
 import pytest
 
 import decisim as ds
@@ -41,3 +46,13 @@ def test_beliefs_settle_where_a_linear_system_says(hearsay):
 def test_settings_that_do_not_go_together_are_refused(model, colony, message):
     with pytest.raises(ds.InputError, match=message):
         ds.run(model, colony)
+
+
+def test_in_the_example_a_lie_passes_the_liars_neighbours_only_by_hearsay():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "rumour.py"))
+    table = script["measure"](runs=1, steps=150)
+    plt.close(script["draw"](table))
+    farther = table.filter(pl.col("links") > 1).group_by("hearsay").agg(pl.max("believed"))
+    first_hand, retold = farther.sort("hearsay")["believed"]
+    assert first_hand == pytest.approx(0.5)
+    assert retold > 0.6

@@ -2,7 +2,6 @@
 
 from decisim.adapters.controls import ActionFilter
 from decisim.core.chance import Chance
-from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model
 from decisim.core.needs import agents_meet
@@ -24,7 +23,7 @@ class Playback(Mechanism):
         self.action_filter = ActionFilter(task.model, self.strict)
         self.turns = records(0, action=float, row=int, reward=float, replaced=bool)
         self.meets = agents_meet(task.model)
-        self.crowd = Crowd().pack()  # The environment puts the run's own here.
+        self.crowd = task.crowd
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         if agents > len(self.turns):

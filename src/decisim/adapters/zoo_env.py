@@ -198,8 +198,6 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
             self._attach()
 
     def _attach(self) -> None:
-        for playback in self.simulation.mechanisms:
-            cast(Playback, playback).crowd = self.simulation.crowd
         self._outlook = Outlook(self.simulation, self._sight)
 
     def render(self) -> None:

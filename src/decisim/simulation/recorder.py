@@ -99,6 +99,8 @@ class Recorder(Compiled):
     @outlined
     @unchecked
     def take(self, crowd: Crowd, groups: list[Group]) -> None:
+        if not self.has_room():
+            raise IndexError("no memory was reserved for this tick")
         line = self.filled
         self.filled += 1
         for index in range(self.totals.shape[1]):

@@ -70,6 +70,10 @@ class CellCodes(SharedState):
         if self.is_in_use():
             self._set(head, 0)
 
+    def clear_all(self) -> None:
+        for word in range(len(self.bytes.values)):
+            self.bytes.set(word, 0)
+
     def _set(self, head: int, code: int) -> None:
         shift, word = 8 * (head & 7), self.bytes.get(head >> 3)
         self.bytes.set(head >> 3, word & ~(MOST_VALUES << shift) | code << shift)

@@ -188,7 +188,10 @@ class Game(World):
 
     def metrics(self, series: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
         late = {n: known_mean(last_fifth(series[n])) for n in series.keys() & {"mean_action"}}
-        return super().metrics(series) | late
+        found = super().metrics(series) | late
+        if is_one_shot(self) and not (self.defines("fertile") or self.defines("_all_events")):
+            del found["final_population"], found["carrying_capacity"]
+        return found
 
     def defines(self, hook: str) -> bool:
         if hook == "legal" and type(self).legal is Game.legal:

@@ -33,6 +33,10 @@ _MOVES |= {"S": (1, 0), "SW": (1, -1), "W": (0, -1), "NW": (-1, -1), "stay": (0,
 _UNLIMITED = 2**31
 _OUTSIDE = -1
 _FEWEST_TRIES = 32
+_SMALL_GRID, _CELLS_AN_AGENT = (
+    100_000,
+    64,
+)  # Beyond these, a copy of a field by cell costs too much.
 
 
 class _Size(NamedTuple):
@@ -239,7 +243,8 @@ class Grid(GridSearch):
         # In synchronous turns, a cell that someone enters has less room for the rest of the tick.
         self.has_claims = self.is_limited and roster.rows.freezes
         self.claims = Column(self.rows * self.columns * self.has_claims)
-        self.has_codes, self.codes = self.is_exclusive and self.kinds == 1, CellCodes()
+        is_dense = self.lists <= _SMALL_GRID + _CELLS_AN_AGENT * founders
+        self.has_codes, self.codes = self.is_exclusive and self.kinds == 1 and is_dense, CellCodes()
 
     def _copy_fields(self, names: Sequence[str], space: StateSpace) -> None:
         for name in names if self.has_codes else ():
@@ -304,6 +309,7 @@ class Grid(GridSearch):
                 self.claims.set(cell, 0)
         CellSpace._update(self)
         if self.has_codes and self.codes.is_in_use() and not self.codes.is_complete:
+            self.codes.clear_all()  # A loaded run was founded in other cells.
             for row in range(self.roster.counts.rows):
                 head = self.chains.preceding.get(self.first_node + row)
                 self.codes.note(head, self.roster.at(row))

@@ -44,7 +44,7 @@ class EWA(MyopicLearner):
 
     def refusal(self, model: Model) -> str | None:
         if reason := self.forgone > 0 and problem(model):
-            return f"{self.name} cannot work out forgone payoffs in {model.name}: {reason}."
+            return f"{self.name} cannot run on {model.name}: for forgone payoffs, {reason}."
         return super().refusal(model)
 
     def setup(self, task: Task) -> None:

@@ -200,7 +200,7 @@ class Learner(Mechanism):
         try:
             initial_table(self.initial_value, model)
         except InputError as error:
-            return f"{self.name}: {error}."
+            return f"{self.name} cannot run on {model.name}: {error}."
         return None
 
     @property
