@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from decisim.core.hooks import Hooks
 from decisim.errors import InputError, unknown
 from decisim.native.markers import marks
 from decisim.native.origin import is_ours
@@ -33,7 +34,7 @@ def check_declaration(model: Any) -> None:
 
 @cache
 def _methods_of(base: type) -> set[str]:
-    members = vars(base).items()
+    members = (vars(Hooks) | vars(base)).items()
     return {name for name, each in members if callable(each) and "offered" not in marks(each)}
 
 

@@ -4,7 +4,6 @@ import copy
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 
 from decisim.catalog.composition import Composition, CompositionLike, as_composition
 from decisim.catalog.names import ModelLike, as_model, takes_parameters
-from decisim.core.agents.header import kind_of
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model, building
@@ -21,14 +19,13 @@ from decisim.core.snapshot import Snapshot, restore, snapshot
 from decisim.core.ticks import is_due
 from decisim.core.world import World
 from decisim.errors import InputError, RunError
-from decisim.mechanisms.rules import OwnRule
-from decisim.native import explained, state_at
+from decisim.native import explained
 from decisim.native.callbacks import reading
-from decisim.native.faults import at_line
+from decisim.simulation.agent_table import agent_columns
 from decisim.simulation.episode_loop import EpisodeLoop
+from decisim.simulation.faults import Faults, model_of
 from decisim.simulation.group import Group
 from decisim.simulation.history import History
-from decisim.simulation.loop import NOBODY
 from decisim.simulation.meeting_loop import MeetingLoop
 from decisim.simulation.recorder import HIDDEN, Recorder, measures_of
 from decisim.simulation.streams import run_seed
@@ -145,6 +142,7 @@ class Simulation:
         self._may_end = any(each.role == "stop" for each in self._measures.values())
         recorder = Recorder(model, self._groups, count_visits)
         self._loop = loop(model, self._groups, crowd, recorder, self.stop).pack(model.binding)
+        self._faults = Faults(self._loop)
         self.history = History(model, self.composition.names(), self._groups)
         self._founders = np.array(counts, dtype=np.int64)
         self._budget: tuple[int, int] | None = None  # ticks and transitions, reserved already
@@ -311,45 +309,7 @@ class Simulation:
         self._loop.close_tick()
 
     def _explained(self) -> explained:
-        return explained(self._hook_named_in, self._fault)
-
-    def _hook_named_in(self, message: str) -> CodeType:
-        named = (hook for hook in ("observe", "appeal") if message.startswith(f"`{hook}`"))
-        hook = next(named, "legal" if "no legal action" in message else "step")
-        code: CodeType = getattr(
-            type(self._model_of(getattr(self._loop, "acting", NOBODY))), hook
-        ).__code__
-        return code
-
-    def _model_of(self, row: int) -> Model:
-        """The model or kind that the agent in a row follows, even before it has a slot."""
-        if row == NOBODY or not kinds_of(self.model):
-            return self.model
-        return self.model._kind_models()[kind_of(state_at(self.crowd.states, row))]
-
-    def _fault(self) -> RunError | None:
-        """The message for a fault that the loop itself noticed."""
-        loop, crowd = self._loop, self._loop.crowd
-        if (row := loop.faulty_state) != NOBODY:
-            model = self._model_of(row)
-            hook = "step" if self.step else "start"
-            culprit, problem = getattr(type(model), hook), model.space.fault(crowd.states[row])
-        elif (row := loop.faulty_action) != NOBODY:
-            model, mechanism = self._model_of(row), type(self.mechanisms[crowd.agents[row].group])
-            culprit = getattr(mechanism, "source", None) or getattr(
-                mechanism, "choose", mechanism.decide
-            )
-            culprit = type(model).rule if mechanism is OwnRule else culprit
-            state = model.space.state_class.from_buffer_copy(crowd.states[row])
-            problem = (
-                f"{mechanism.name} chose {crowd.actions[row]:g}, which is not legal in {state}"
-            )
-        else:
-            return None
-        code = getattr(culprit, "__func__", culprit).__code__
-        return RunError(
-            at_line(code.co_filename, code.co_firstlineno, f"at step {self.step}, {problem}.")
-        )
+        return explained(self._faults.hook_named_in, self._faults.noticed)
 
     def shift(self, changes: Mapping[str, Any]) -> None:
         """Change parameters of the model from the next step on. If it is refused, nothing changes.
@@ -359,49 +319,18 @@ class Simulation:
         """
         with building(self.model, *self.mechanisms):
             model = self.model.prepare_shift(changes)._compile(self.model.binding.interpreted)
-            model_of = model._kind_models()
+            kinds = model._kind_models()
             if "sim_agents" in vars(model):  # Planners size their views by it.
                 vars(model)["sim_agents"].attach(self.crowd.states)
-            shifted = [group.shifted_mechanisms(model_of[group.kind]) for group in self._groups]
+            shifted = [group.shifted_mechanisms(kinds[group.kind]) for group in self._groups]
         self.model = model
         self._loop.run_on(model)
         for group, mechanisms in zip(self._groups, shifted, strict=True):
-            group.install(model_of[group.kind], mechanisms)
+            group.install(kinds[group.kind], mechanisms)
 
     def agent_columns(self) -> dict[str, NDArray[Any]]:
         """A snapshot of every living agent: who it is, its state, and its last action."""
-        crowd, count = self._loop.crowd, self.population
-        agents = crowd.agents[:count]
-        columns = {
-            "agent": agents["id"],
-            "group": np.array(self.composition.names())[agents["group"]],
-        }
-        kinds = np.array([group.kind for group in self._groups])[agents["group"]]
-        if kinds_of(self.model):
-            columns["kind"] = np.array(list(kinds_of(self.model)))[kinds]
-        columns |= {"parent": agents["parent"], "last_action": crowd.actions[:count]}
-        columns |= {"last_reward": agents["reward"]}
-        for index, group in enumerate(self._groups):
-            members = agents["group"] == index
-            for trait, name in enumerate(group.spreads):
-                values = columns.setdefault(f"own_{name}", np.full(count, np.nan))
-                values[members] = group.traits[agents["slot"][members], trait]
-        taken = {*columns, "step", "run", "mechanism"}
-        for name, values in self._fields(kinds).items():
-            columns[f"state_{name}" if name in taken else name] = values
-        columns |= self.model.readable(columns)
-        by_id = np.argsort(agents["id"])
-        return {name: values[by_id] for name, values in columns.items()}
-
-    def _fields(self, kinds: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
-        """A field that only some kinds have is NaN for the others."""
-        states, shared = self.crowd.states[: self.population], self.model.space
-        found = {name: states.view(shared.dtype)[name][:, 0] for name in shared.fields}
-        for number, kind in enumerate(kinds_of(self.model).values()):
-            own = states[kinds == number].view(kind.space.dtype)[:, 0]
-            for name in (name for name in kind.space.fields if name not in shared.fields):
-                found.setdefault(name, np.full(len(states), np.nan))[kinds == number] = own[name]
-        return found
+        return agent_columns(self.model, self.crowd, self._groups, self.composition.names())
 
     def agents(self) -> "pl.DataFrame":
         """A table of the living agents."""
@@ -435,7 +364,7 @@ class Simulation:
             **fields: The new value of each field.
         """
         row = self._row_of(agent)
-        words, space = self.crowd.states[row], self._model_of(row).space
+        words, space = self.crowd.states[row], model_of(self._loop, row).space
         changed = space.with_fields(words, fields)
         if space.header and (place := space.header.places):
             population = vars(self.model)["sim_agents"]

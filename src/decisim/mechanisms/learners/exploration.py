@@ -25,6 +25,7 @@ class Decay(Compiled):
         self.block, self.at_block = 0, 1.0
         self.within = np.exp(-self.rate * np.arange(_BLOCK if rate else 0))
 
+    @unchecked
     def share(self) -> float:
         if self.rate == 0:
             return 1.0

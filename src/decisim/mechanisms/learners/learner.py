@@ -20,7 +20,7 @@ from decisim.mechanisms.learners.labelled import Labelled, by_pair
 from decisim.mechanisms.learners.legal import LegalActions, StateTable
 from decisim.mechanisms.learners.memory_limit import memory_problem
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
-from decisim.native import State, python_only, records, resized
+from decisim.native import State, python_only, records, resized, unchecked
 from decisim.native.frozen import names_in
 from decisim.native.layout import function_in
 from decisim.native.origin import is_ours
@@ -301,6 +301,7 @@ class Learner(Mechanism):
         me.action = self.choose(me, seen, chance)
         return float(model.options[np.uint64(me.action)])
 
+    @unchecked
     def learn(
         self,
         model: Model,
@@ -321,6 +322,7 @@ class Learner(Mechanism):
             me.alive = not self.in_world
             self.end_episode(me, chance)
 
+    @unchecked
     def _observe(self, model: Model, agent: Any, state: State) -> int:
         seen = model.percept(state)
         if self.legal.varies or self.legal.counts[np.uint64(seen)] == 0:

@@ -49,6 +49,7 @@ class ValueTable(Compiled):
         """The highest value among the legal actions."""
         return float(self.maxima[np.uint64(table), np.uint64(seen)])
 
+    @unchecked  # `get` checks the indices.
     def move(self, table: int, seen: int, action: int, target: float, rate: float) -> None:
         """Take a value the share `rate` of the way to `target`."""
         old, highest = self.get(table, seen, action), self.best(table, seen)
@@ -66,6 +67,7 @@ class ValueTable(Compiled):
         """The best action, if an explorer has noted it and it still is, or else `UNKNOWN`."""
         return int(self.leaders[np.uint64(table), np.uint64(seen)] - 1)
 
+    @unchecked
     def set_leader(self, table: int, seen: int, action: int) -> None:
         self.leaders[np.uint64(table), np.uint64(seen)] = action + 1
 
