@@ -46,8 +46,10 @@ PLANNERS = {  # a tenth of them, steps, runs, and parameters
 def with_error(values):
     values = values.drop_nans().drop_nulls()
     if len(values) < 2:
-        return "died out"
-    return with_margin(values.mean(), values.mean() + values.std() / len(values) ** 0.5)
+        return "–"
+    return with_margin(values.mean(), values.mean() + values.std() / len(values) ** 0.5).replace(
+        "-", "−"
+    )
 
 
 def crowds(worlds):
@@ -61,7 +63,10 @@ def crowds(worlds):
             runs = ds.run(world, mechanism, steps=CROWDS[world], runs=6, **size).runs
             cell = with_error(runs["total_reward" if world == "epidemic" else "mean_reward"])
             if world in ("wolf-sheep", "sugarscape"):
-                cell += f" ({runs['final_population'].mean():,.0f})"
+                lost = (runs["final_population"] == 0).sum()
+                cell += (
+                    f" ({runs['final_population'].mean():,.0f}{f'; {lost} died out' * (lost > 0)})"
+                )
             cells.append(cell)
         print(f"| `{mechanism}` |", " | ".join(cells), "|", flush=True)
 
