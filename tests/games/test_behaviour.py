@@ -50,11 +50,8 @@ class Bar(ds.World):
     discount: float = 0.0
 
     def setup(self):
-        self.state, self.actions, self.observations = {"luck": ds.Real()}, 2, 1
+        self.state, self.actions = {"luck": ds.Real()}, 2
         self.crowd = 0.0
-
-    def observe(self, state):
-        return 0
 
     def aggregate(self, actions, chance):
         self.crowd = actions.sum()
@@ -65,7 +62,7 @@ class Bar(ds.World):
 
 
 def test_forgone_payoffs_have_the_real_luck_and_count_the_agent_in_the_aggregate():
-    simulation = ds.Simulation(Bar, "ewa:temperature=2")
+    simulation = ds.Simulation(Bar, "logit:temperature=2")
     for _ in range(10):
         (actions,), _ = played(simulation, 1)
         going = 3 - (actions.sum() - actions + 1) + simulation.agent_columns()["luck"]
@@ -181,3 +178,41 @@ def test_a_learner_that_reads_its_own_decay_is_not_decayed_twice():
 
     task = ds.Task(Table().prepare())
     assert [each().prepare(task).explorer.decay.rate for each in (Own, Plain)] == [0, 0.5]
+
+
+class Cournot(ds.Game):
+    """Its payoff reads the agent's own choice as a `last_action`."""
+
+    agents: int = 3
+
+    def setup(self):
+        self.actions = ds.Interval(0, 6, 7)
+
+    def payoff(self, state, action, others):
+        return state.last_action * (12 - sum(each.last_action for each in self.everyone()))
+
+
+def test_a_payoff_may_read_the_agents_own_last_action():
+    simulation = ds.Simulation(Cournot, "ewa:temperature=9")
+    for actions in played(simulation, 1)[0]:
+        own = np.arange(7)
+        expected = [own * (12 - own - actions.sum() + each) for each in actions]
+        assert np.array_equal(simulation.mechanisms[0].payoffs[:3], expected)
+
+
+def test_a_best_reply_to_real_actions_that_were_never_taken_is_any():
+    (first, second), _ = played(ds.Simulation(Cournot, "greedy", agents=2), 2)
+    assert (np.abs(second - (12 - first[::-1]) / 2) <= 0.5).all()
+
+
+def test_imitators_keep_to_their_own_role():
+    tables = [[[9, 9], [8, 8]], [[0, 1], [0, 1]]]
+    actions, _ = played(ds.Simulation(Table, "imitate", tables=tables, agents=40, sets=2), 3)
+    assert actions[-1].tolist() == [0, 1] * 20
+
+
+def test_a_study_that_varies_a_setting_of_each_mechanism_ranks_both():
+    vary = {"imitate.exploration": [0, 0.1], "ewa.forgone": [0, 1]}
+    answer = ds.Study(Table, ["imitate", "ewa"], steps=10, runs=2, vary=vary).run().answer()
+    assert "averaged over 4 settings" in answer
+    assert "No run of" not in answer

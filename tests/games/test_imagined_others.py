@@ -1,10 +1,11 @@
 """Planners that imagine the others, and planners within their plans."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import decisim as ds
-from tests.games.games import played
+from tests.games.games import Table, played
 
 
 class Contest(ds.World):
@@ -175,3 +176,15 @@ def test_a_planner_foresees_rain_that_aggregate_adds():
 def test_absurd_or_unsuitable_others_are_refused(model, planner, message):
     with pytest.raises(ds.InputError, match=message):
         ds.run(model, planner)
+
+
+def test_in_a_game_it_imagines_every_opponent_and_each_new_partner():
+    def values(table, horizon, **options):
+        crowd = f"uct:others=greedy,width=40,horizon={horizon}*1+random*299"
+        simulation = ds.Simulation(Table, crowd, tables=[table], explain=True, **options)
+        simulation.advance()
+        planner = simulation.agents().filter(pl.col("group") != "random")["agent"][0]
+        return simulation.why(planner).sort("action")["value"].to_list()
+
+    assert values([[1, 2], [3, 4]], 1) == [299 * 2, 299 * 4]
+    assert values([[0, 1], [0.5, 1.001]], 3, sets=2, discount=1) == pytest.approx([3, 3], abs=0.01)

@@ -180,7 +180,8 @@ def across_settings(table: pl.DataFrame, parameters: list[str]) -> pl.DataFrame:
         lacking, having = table.filter(lacks), table.filter(~lacks)
         if lacking.is_empty() or having.is_empty():
             continue
-        shared = [name for name in parameters if "." not in name or not lacking[name].has_nulls()]
+        both = [n for n in parameters if not lacking[n].has_nulls() and having[n].count()]
+        shared = [name for name in parameters if "." not in name or name in both]
         values = having.select(*shared, key).unique(maintain_order=True)
         filled = (
             lacking.drop(key).join(values, on=shared, nulls_equal=True, maintain_order="left_right")

@@ -95,12 +95,14 @@ def regret(
 
 
 def _planner(given: Mechanism | None, crowd: Composition, model: Model) -> Mechanism:
-    """The default knows how the others decide, if all follow one rule."""
+    """Unless it is given `others`, `uct` knows how they decide, if all follow one rule."""
     resolved = crowd.resolved(model)
     kinds, usual = resolved.models(model), resolved.groups[0].mechanism
     planner = given or UCT()
-    if given is None and len({group.label for group in resolved.groups}) == 1:
-        knowing = UCT(others=usual) if isinstance(usual, Rule) and not usual.spreads() else planner
+    is_open = type(planner) is UCT and "others" not in planner.given()
+    if is_open and len({group.label for group in resolved.groups}) == 1:
+        is_rule = isinstance(usual, Rule) and not usual.spreads()
+        knowing = planner.replace({"others": usual}) if is_rule else planner
         planner = planner if any(map(knowing.refusal, kinds)) else knowing
     for kind in kinds:
         suited = planner.suited_to(kind)

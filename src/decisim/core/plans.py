@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from decisim.core.agents.header import is_removed, set_last_action, take_income
+from decisim.core.agents.header import is_removed, row_of, set_last_action, take_income
 from decisim.core.chance import Chance
 from decisim.core.model import Model
 from decisim.core.outcome import finish
@@ -51,7 +51,7 @@ class AmongOthers(Alone):
         outcome = self.whole_outcome(state, outcome)
         model.sim_clock.now += 1
         if outcome.imag == 0:
-            model.sim_agents.spaces._start_tick(chance)
+            model.sim_agents.spaces._start_tick(row_of(state), chance)
             model._all_events(chance)
             if not is_removed(state):
                 model.perceive(state, chance)

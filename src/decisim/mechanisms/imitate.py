@@ -25,6 +25,7 @@ from decisim.mechanisms.others.neighbourhood import (
 )
 from decisim.mechanisms.rules import OwnRule, Random
 from decisim.native import State, outlined, records, resized, state_at
+from decisim.spaces.game import roles_of
 from decisim.spaces.matching import Matching
 
 _BEST, _FERMI, _MAJORITY = range(3)
@@ -63,17 +64,20 @@ class Imitate(Mechanism):
         model = task.model
         is_placed = NEIGHBOURS.met_by(model) and not isinstance(space_of(model), Matching)
         self.is_local = self.among == "neighbours" or (is_placed and self.among is None)
-        self.near: Neighbourhood = neighbourhood(task, self.reach, EVERYONE)
+        self.near: Neighbourhood = (
+            neighbourhood(task, self.reach, EVERYONE) if self.is_local else Neighbourhood(task, 0)
+        )
         self.way, self.reach = ("best", "fermi", "majority").index(self.rule), None
         self.first_rule: Any = (OwnRule() if needs.RULE.met_by(model) else Random()).prepare(task)
         self.kind = list(needs.world_of(model)._kind_models()).index(model)
         self.meets = needs.agents_meet(model)
         self.last = records(0, action=float, reward=float)  # by row; NaN for those it cannot copy
-        self.known = self.listed = 0  # how many rows `last` has, and how many are in `models`
-        self.models = np.zeros(0, dtype=np.int64)  # among anyone, the rows that can be copied
+        self.known, self.roles = 0, roles_of(model)  # `known` counts the rows of `last`.
+        self.models = np.zeros(0, dtype=np.int64)  # the rows that can be copied, role by role
+        # Where each role's are there, their number, and how many come first with the top score.
+        self.lists = records(self.roles, first=int, count=int, leaders=int)
         self.scores = np.zeros(0)  # of the rows being compared
         self.votes = np.zeros(model.action_count, dtype=np.int64)
-        self.leaders = 0  # how many of the first `models` have the top score
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         rows = len(self.near.crowd.states) + 1
@@ -83,19 +87,33 @@ class Imitate(Mechanism):
 
     def survey(self, model: Model, crowd: Crowd, chance: Chance) -> None:
         """This tick's choices would otherwise replace the last ones as they are made."""
-        self.known, self.listed = crowd.count, 0
+        self.known = crowd.count
         for row in range(crowd.count):
             is_alike = not self.meets or kind_of(state_at(crowd.states, row)) == self.kind
             last = self.last[row]
             last.action, last.reward = crowd.actions[row], crowd.agents[row].reward
             if not (is_alike and last.reward == last.reward):
                 last.action = math.nan
-            self.models[self.listed] = row
-            self.listed += last.action == last.action
         if self.is_local:
             self.near.refresh()
-        elif self.way != _FERMI:
-            self.leaders = self._leaders(model, self.models, self.listed)
+            return
+        end = 0
+        for role in range(self.roles):
+            listed = self.lists[role]
+            listed.first = end
+            for row in range(crowd.count):
+                self.models[end] = row
+                end += self._can_copy(row, role)
+            listed.count = end - listed.first
+            if self.way != _FERMI:
+                listed.leaders = self._leaders(model, self.models[listed.first :], listed.count)
+
+    def _role(self, row: int) -> int:
+        return int(self.near.crowd.agents[row].id % self.roles) if self.roles > 1 else 0
+
+    def _can_copy(self, row: int, role: int) -> bool:
+        has_acted = row < self.known and self.last[row].action == self.last[row].action
+        return has_acted and self._role(row) == role
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
         if self.exploration > 0 and chance.flip(self.exploration):
@@ -115,26 +133,27 @@ class Imitate(Mechanism):
         return action
 
     def _nearby(self, model: Model, own: int, chance: Chance) -> int:
-        rows, count = self.near.rows, 0
+        rows, count, role = self.near.rows, 0, self._role(own)
         for place in range(self.near.gather(own, chance)):
             row = rows[count] = rows[place]
-            count += row < self.known and self.last[row].action == self.last[row].action
+            count += self._can_copy(row, role)
         if self.way == _FERMI:
             return (
                 self._if_better(rows[chance.integer(0, count - 1)], own, chance) if count else own
             )
         rows[count] = own
-        count += self.last[own].action == self.last[own].action
+        count += self._can_copy(own, role)
         return self._one_of(rows, self._leaders(model, rows, count), own, chance)
 
     def _anyone(self, own: int, chance: Chance) -> int:
+        listed, is_listed = self.lists[self._role(own)], self._can_copy(own, self._role(own))
+        rows = self.models[listed.first :]
         if self.way != _FERMI:
-            return self._one_of(self.models, self.leaders, own, chance)
-        is_listed = self.last[own].action == self.last[own].action
-        if self.listed == is_listed:
+            return self._one_of(rows, listed.leaders, own, chance)
+        if listed.count == is_listed:
             return own
-        other = self.models[chance.integer(0, self.listed - 1 - is_listed)]
-        return self._if_better(self.models[self.listed - 1] if other == own else other, own, chance)
+        other = rows[chance.integer(0, listed.count - 1 - is_listed)]
+        return self._if_better(rows[listed.count - 1] if other == own else other, own, chance)
 
     def _if_better(self, other: int, own: int, chance: Chance) -> int:
         gap = (self.last[other].reward - self.last[own].reward) / self.temperature
@@ -161,7 +180,7 @@ class Imitate(Mechanism):
 
     def _one_of(self, rows: Any, leaders: int, own: int, chance: Chance) -> int:
         """It keeps its own action on a tie."""
-        has_acted = self.last[own].action == self.last[own].action
+        has_acted = self._can_copy(own, self._role(own))
         if leaders == 0 or (has_acted and self.scores[own] == self.scores[rows[0]]):
             return own
         return int(rows[chance.integer(0, leaders - 1) if leaders > 1 else 0])

@@ -11,6 +11,7 @@ from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism, Rule, Task
 from decisim.core.model import Model
 from decisim.core.settings import setting
+from decisim.errors import InputError
 from decisim.exact.logit import logit_plan, plan_value
 from decisim.exact.remembered import optimum_of
 from decisim.exact.tables import world_obstacle
@@ -34,9 +35,16 @@ class Logit(Rule):
     naive: bool = setting(False, "Whether it expects its later selves to have no bias")
     recency: float = setting(0.0, "In a game, the share of its beliefs lost each step", ge=0, le=1)
 
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**values)
+        for name in self.spreads().keys() - {"temperature"}:
+            raise InputError(f"logit: `{name}` cannot differ between agents. Mix several groups.")
+
     def suited_to(self, model: Model) -> Mechanism:
         if type(self) is not Logit:
             return self
+        if self.recency > 0 and not _is_strategic(model):
+            return self  # It refuses.
         if not world_obstacle(model):
             return SolvedLogit(**self.given())
         if _is_strategic(model) and self.present_bias == 1:
@@ -45,11 +53,13 @@ class Logit(Rule):
         return self
 
     def refusal(self, model: Model) -> str | None:
-        if self.present_bias != 1 or "present_bias" in self.spreads():
+        if self.present_bias != 1:
             return (
                 f"logit: `present_bias` needs a model that can be solved, but in {model.name} "
                 f"{world_obstacle(model)}"
             )
+        if self.recency > 0:
+            return f"logit: `recency` is for beliefs about others, and it has none in {model.name}."
         return super().refusal(model)
 
     def setup(self, task: Task) -> None:
@@ -79,7 +89,7 @@ def _is_strategic(model: Model) -> bool:
     interacts = needs.agents_meet(model) or model.defines("aggregate")
     is_at_once = interacts and needs.turns_of(model).mode != "sequential"
     is_blind = isinstance(model, Game) or not model.defines("appeal")
-    return is_at_once and is_blind and needs.OBSERVATIONS.met_by(model)
+    return is_at_once and is_blind
 
 
 class LogitPlayer(EWA):

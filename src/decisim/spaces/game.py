@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from decisim.core.agents.header import row_of, take_income
+from decisim.core.agents.header import row_of, set_last_action, take_income
 from decisim.core.agents.space import Space
 from decisim.core.chance import Chance
 from decisim.core.model import Model
-from decisim.core.needs import turns_of
+from decisim.core.needs import spaces_of, turns_of, world_of
 from decisim.core.outcome import Outcome, checked
 from decisim.core.presentation import Presentation
 from decisim.core.ticks import measure
@@ -21,6 +21,7 @@ from decisim.native import (
     State,
     kind_mask,
     python_only,
+    raw_fields,
     raw_reals,
     read_only,
     tag,
@@ -56,7 +57,7 @@ class Payoffs(Compiled):
         if self.roles == 1 and len(set(stack.shape[1:])) > 1:
             raise InputError(
                 f"One payoff table makes a symmetric game, so it cannot be {stack.shape[1:]}. Give "
-                "one table for each player."
+                "one table for each player, as in ds.Payoffs(first, second)."
             )
         if not np.isfinite(stack).all():
             raise InputError("A payoff cannot be NaN or infinite.")
@@ -130,12 +131,12 @@ class Game(World):
 
     @takes_lists
     def opponents(self, state: State) -> Any:
-        """A list of those that an agent plays with: by default, those one move or link away.
+        """A list of those that an agent plays with: by default, its neighbours in the game's space.
 
         Args:
             state: The agent.
         """
-        return self.sim_opponents.near(state, 1)
+        return self.sim_opponents.near(state, self.sim_reach)
 
     def payoff(self, state: State, action: Any, others: Any) -> float:
         """What an agent earns. It may change nothing, and by default reads `self.payoffs`.
@@ -148,7 +149,17 @@ class Game(World):
         return self.payoffs.of(state, action, others)
 
     def step(self, state: State, action: Any, chance: Chance) -> Outcome:
-        return read_only(self)._paid(read_only(state), action)
+        reward = read_only(self)._paid(read_only(state), action)
+        is_imagined = self.sim_agents.roster.rows.is_private()
+        return 0.0 if is_imagined and self._awaits_first_actions(reward) else reward
+
+    def _awaits_first_actions(self, reward: float) -> bool:
+        """Real actions are NaN until they are first taken, and so is a payoff against them."""
+        if reward != reward:
+            for agent in self.everyone():
+                if agent.last_action != agent.last_action:
+                    return True
+        return False
 
     def _paid(self, state: State, action: Any) -> float:
         return self.payoff(state, action, self.opponents(state))
@@ -175,7 +186,11 @@ class Game(World):
 
     def appeal(self, state: State, action: Any) -> float:
         """The payoff if the opponents do as they last did."""
-        return self._paid(state, action)
+        last = raw_fields(state)[tag.LAST_ACTION]
+        set_last_action(state, action, self.real_actions)  # `payoff` may read it from there.
+        reward = self._paid(state, action)
+        raw_fields(state)[tag.LAST_ACTION] = last
+        return 0.0 if self._awaits_first_actions(reward) else reward
 
     @measure
     def mean_action(self) -> float:
@@ -199,6 +214,11 @@ class Game(World):
         return super().defines(hook)
 
     def _declare(self) -> None:
+        if self._sim_kinds:
+            raise InputError(
+                f"{self.name}: a ds.Game has no kinds. Give ds.Payoffs a table for each role, or "
+                "subclass ds.World."
+            )
         own = vars(self)
         found = class_constants(type(self)) | own
         table: Any = found.get("payoffs")
@@ -217,13 +237,21 @@ class Game(World):
         if type(self).observe is Game.observe:
             self.observations = self.sim_roles
         self.sim_opponents: Any = spaces[0] if spaces else _Everyone()
+        self.sim_reach = getattr(self.sim_opponents, "_radius", 1)
+        if type(self).opponents is Game.opponents and (
+            len({*map(id, spaces)}) > 1 or not self.sim_reach
+        ):
+            problem = "several spaces" if self.sim_reach else "a plane with no `radius`"
+            raise InputError(f"{self.name} has {problem}, so it needs `opponents(self, state)`.")
         super()._declare()
         if has_table:
             self._check_table(table, self.sim_opponents)
 
     @python_only
     def _check_table(self, table: Payoffs, space: Space) -> None:
-        if self.real_actions or self.action_count != max(table.choices):
+        if self.real_actions:
+            raise InputError(f"{self.name}: a ds.Interval of actions needs `payoff`, not a table.")
+        if self.action_count != max(table.choices):
             raise InputError(
                 f"{self.name} has {self.action_count} actions, but its payoff table has "
                 f"{max(table.choices)}."
@@ -240,8 +268,15 @@ class Game(World):
         elif table.players > 2 and self.agents != table.players:
             raise InputError(
                 f"{self.name}: its payoff table is for {table.players} players, but it has "
-                f"{self.agents:,} agents. Change `agents`, or add ds.Matching({table.players})."
+                f"{self.agents:,} agents. Change `agents`, or add ds.Matching({table.players}). "
+                "For two players with a table each, write ds.Payoffs(first, second)."
             )
+
+
+def roles_of(model: Model) -> int:
+    """An agent's role is its `id` % this."""
+    matchings = [space.roles for space in spaces_of(world_of(model)) if isinstance(space, Matching)]
+    return max([model.sim_roles if isinstance(model, Game) else 1, *matchings])
 
 
 def is_one_shot(model: Model) -> bool:

@@ -52,6 +52,10 @@ class Matching(Space):
                 found[count], count = roster.rows.candidate(row), count + 1
         return roster.listed(roster.close_list(count), kind)
 
+    def _check_founders(self, count: int) -> None:
+        if 0 < count < self.size:
+            raise InputError(f"{count} agents cannot fill a matching's set of {self.size}.")
+
     def _reserve(self, rows: int) -> None:
         self.seats.reserve(rows)
         self.seated.reserve(rows * self.roles)
@@ -88,9 +92,9 @@ class Matching(Space):
             self.seated.set(seat, row)
 
     @outlined
-    def _start_tick(self, chance: Chance) -> None:
-        if self.roster.rows.planner_row() != NOBODY:
-            self._reseat(self.roster.rows.planner_row(), chance)
+    def _start_tick(self, planner: int, chance: Chance) -> None:
+        if planner != NOBODY:
+            self._reseat(planner, chance)
             return
         for role in range(self.roles):
             self.queued.set(role, 0)

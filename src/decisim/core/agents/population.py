@@ -191,7 +191,7 @@ class Population(SharedState, interface=True):
 
     @virtual
     def start_tick(self, chance: Chance) -> None:
-        self.spaces._start_tick(chance)
+        self.spaces._start_tick(NOBODY, chance)
 
     @virtual
     def freeze(self) -> None:

@@ -78,8 +78,8 @@ class Rows(Followed):
     def finish(self, start: int, count: int) -> None:
         pass
 
-    def planner_row(self) -> int:
-        return NOBODY
+    def is_private(self) -> bool:
+        return False
 
     def is_frozen(self) -> bool:
         return self.freezes and self.frozen > 0
@@ -155,8 +155,8 @@ class PrivateRows(Compiled):
         for place in range(count):
             word_at(start)[place] = self.address(word_at(start)[place])
 
-    def planner_row(self) -> int:
-        return self.own_row
+    def is_private(self) -> bool:
+        return True
 
     def is_frozen(self) -> bool:
         return False

@@ -83,8 +83,8 @@ class Space(SharedState):
     def _renumber(self, old: int, new: int) -> None:
         """An agent moves to another row, which is empty."""
 
-    def _start_tick(self, chance: Chance) -> None:
-        pass
+    def _start_tick(self, planner: int, chance: Chance) -> None:
+        """In a plan, `planner` is its row. In the real world it is `NOBODY`."""
 
     def _update(self) -> None:
         """Make the changes that had to wait for the end of the tick."""
@@ -117,9 +117,9 @@ class Spaces(Space):
         self.first._renumber(old, new)
         self.rest._renumber(old, new)
 
-    def _start_tick(self, chance: Chance) -> None:
-        self.first._start_tick(chance)
-        self.rest._start_tick(chance)
+    def _start_tick(self, planner: int, chance: Chance) -> None:
+        self.first._start_tick(planner, chance)
+        self.rest._start_tick(planner, chance)
 
     def _update(self) -> None:
         self.first._update()

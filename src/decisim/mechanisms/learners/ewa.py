@@ -52,7 +52,7 @@ class EWA(MyopicLearner):
         model = task.model
         self.reads_payoffs = is_one_shot(model) and type(model).appeal is Game.appeal
         self.replays = Forgone(task) if self.forgone and not self.reads_payoffs else Company()
-        self.experiences = np.zeros((0, model.observations))
+        self.experiences = np.zeros((0, self.end))
         self.payoffs = np.zeros((0, model.action_count))  # by agent; NaN if not legal
 
     def make_explorer(self, model: Model) -> Any:

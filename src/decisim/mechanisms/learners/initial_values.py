@@ -39,8 +39,9 @@ def initial_table(given: Any, model: Model) -> NDArray[np.float64]:
     table = table.reshape(-1, table.shape[-1])
     shapes = (1, 1), (1, model.action_count), (model.observations, model.action_count)
     if table.shape not in shapes or not np.isfinite(table).all():
+        rows = f", in 1 or {model.observations:,} rows" * (model.observations > 1)
         raise InputError(
-            f"`initial_value` needs a finite number for each of {model.action_count:,} actions, "
-            f"in 1 or {model.observations:,} rows, but it has the shape {table.shape}"
+            f"`initial_value` needs a finite number for each of {model.action_count:,} actions"
+            f"{rows}, but it has the shape {table.shape}"
         )
     return table

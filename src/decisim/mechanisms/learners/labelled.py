@@ -67,8 +67,8 @@ class Labelled:
 
 def observation_axes(model: Model) -> dict[str, Sequence[Any]]:
     """The axes that a learner's rows unfold into: the state's fields, or the observation."""
-    if model.defines("observe"):
-        return {"observation": range(model.observations)}
+    if model.defines("observe") or model.observations == 0:
+        return {"observation": range(model.observations or 1)}
     fields = model.space.integers.items()
     return {("state_action" if n == "action" else n): range(f.low, f.high + 1) for n, f in fields}
 

@@ -227,7 +227,7 @@ class Learner(Mechanism):
                 f"{self.name} needs `update(self, agent, seen, action, reward, after, chance)`."
             )
         self.own_table, self.own_memory = self.shared != "all", self.shared == "nothing"
-        self.in_world, self.end, self.now = isinstance(model, World), model.observations, 0
+        self.in_world, self.end, self.now = isinstance(model, World), model.observations or 1, 0
         self.agents = agent_records(0)
         self._model = model
         self._states: StateTable | None = None
@@ -324,7 +324,7 @@ class Learner(Mechanism):
 
     @unchecked
     def _observe(self, model: Model, agent: Any, state: State) -> int:
-        seen = model.percept(state)
+        seen = model.percept(state) if model.observations > 0 else 0
         if self.legal.varies or self.legal.counts[np.uint64(seen)] == 0:
             self.legal.look(model, state, seen)
             self.values.refresh(agent.table, seen)

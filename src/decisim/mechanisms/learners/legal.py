@@ -18,10 +18,10 @@ class LegalActions(Compiled):
     _state_keys = {"actions": "lists", "counts": "counts", "varies": "varies"}
 
     def __init__(self, model: Model) -> None:
-        self.lists = np.zeros((model.observations, model.action_count), dtype=np.int64)
-        self.counts = np.zeros(model.observations, dtype=np.int64)  # 0 until it is observed
+        self.lists = np.zeros((model.observations or 1, model.action_count), dtype=np.int64)
+        self.counts = np.zeros(len(self.lists), dtype=np.int64)  # 0 until it is observed
         hidden = model.defines("observe") or model.defines("aggregate") or has_shared_arrays(model)
-        hidden |= model.space.header is not None
+        hidden |= model.space.header is not None or model.observations == 0
         # Whether one observation can come with different legal actions.
         self.varies = model.defines("legal") and (hidden or not model.replayable)
 
@@ -63,6 +63,6 @@ class StateTable(Compiled):
     def _fill(self) -> None:
         for row in range(len(self.states)):
             state = state_at(self.states, row)
-            self.seen[row] = self.model.percept(state)
+            self.seen[row] = self.model.percept(state) if self.model.observations > 0 else 0
             for action in range(self.model.action_count):
                 self.legal[row, action] = self.model.allows(state, self.model.options[action])

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Literal
 
+from decisim.core.needs import Need
 from decisim.core.settings import setting
 from decisim.mechanisms.learners.learner import Learner
 
@@ -9,6 +10,7 @@ from decisim.mechanisms.learners.learner import Learner
 class MyopicLearner(Learner):
     """Its values are no forecasts, so these settings of other learners are fixed."""
 
+    needs: ClassVar[tuple[Need, ...]] = ()  # With no observations, all states look alike to it.
     personal_with_table: ClassVar[tuple[str, ...]] = ()
 
     patience: ClassVar[float] = 0.0  # type: ignore[misc]

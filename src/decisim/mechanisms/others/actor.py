@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from decisim.core import needs
-from decisim.core.agents.header import is_removed, set_last_action, take_income
+from decisim.core.agents.header import is_removed, row_of, set_last_action, take_income
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
+from decisim.core.fields import NOBODY
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.outcome import checked
 from decisim.core.scope import Scope
 from decisim.core.shared import view_of
+from decisim.mechanisms.others.neighbourhood import matching_of
 from decisim.mechanisms.rules import Random
 from decisim.native import (
     Compiled,
@@ -80,6 +82,7 @@ class Actor(Compiled, interface=True):
         self.world: Any = view_of(needs.world_of(task.model), scope)
         self.policy: Any = policy
         self.planner: Any = planner
+        self.matching = view_of(matching_of(task.model), scope)
         self.example = task.model.new_state()
         self.states = np.zeros((0, task.model.state_words), dtype=np.int64)  # by member
 
@@ -136,6 +139,12 @@ class Actor(Compiled, interface=True):
     def pay(self, kind: int, members: Members) -> None:
         """End the tick of the members that are of this kind."""
 
+    @virtual
+    def partner(self, address: int, place: int) -> int:
+        """The row of one of an agent's partners in a matching, or `NOBODY` past the last."""
+        partners = self.matching.near(self._at(address), 1)
+        return row_of(partners[place]) if place < len(partners) else NOBODY
+
     def _step(self, state: State, action: float, chance: Chance) -> complex:
         return checked(self.model.step(state, self.model.as_action(action), chance))
 
@@ -171,7 +180,7 @@ class MeetingActor(Actor):
         elif act == Act.PERCEIVE:
             self.model.perceive(state, chance)
         elif act == Act.START_TICK:
-            self.model.sim_agents.spaces._start_tick(chance)
+            self.model.sim_agents.spaces._start_tick(row_of(state), chance)
             self.model._all_events(chance)
         return outcome
 

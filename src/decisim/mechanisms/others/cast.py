@@ -17,7 +17,7 @@ from decisim.core.fields import NOBODY
 from decisim.core.mechanism import Task
 from decisim.core.scope import Scope
 from decisim.mechanisms.others.actor import Act, Actor, Members
-from decisim.mechanisms.others.neighbourhood import Neighbourhood
+from decisim.mechanisms.others.neighbourhood import Neighbourhood, matching_of
 from decisim.native import (
     Compiled,
     State,
@@ -48,7 +48,7 @@ class Company(Compiled, interface=True):
     def __init__(self) -> None:
         self.members, self.focus = Members().pack(), 0  # `focus` is the one that plans.
         self.log, self.borrowed = _log(0), NOT_BORROWED  # the length of another planner's log
-        self.is_rolling = False
+        self.gathered, self.is_rolling = 0, False  # `gathered` counts the members at the start.
 
     @classmethod
     def _header(cls) -> dict[str, Any]:
@@ -106,6 +106,7 @@ class Cast(Company):
         self.perceives = np.array([kind.defines("perceive") for kind in world._kind_models()])
         self.is_sequential, self.by_kind = turns.mode == "sequential", turns.by_kind
         self.order, self.turn, self.turns = np.zeros(0, dtype=np.int64), 0, 0
+        self.is_matched = matching_of(world) is not None
         self.earned = 0.0  # by the focus since its last choice, less its income so far
         self.is_logging, self.length = False, 0
         self.near_matters = any(take_part)
@@ -133,6 +134,7 @@ class Cast(Company):
         for place in range(self.near.gather(row, chance) if self.near_matters else 0):
             if self.take_part[self._kind_of(self.near.rows[place])]:
                 self._add(self.near.rows[place])
+        self.gathered = self.members.count
 
     def _add(self, row: int) -> None:
         member = self.members.each[self.members.count]
@@ -147,6 +149,7 @@ class Cast(Company):
         """Start a plan. Without an `address`, the focus gets a copy of its state as others do."""
         for actor in self.actors:
             actor.reset()
+        self.members.count = self.gathered
         for number in range(self.members.count):
             member = self._member(number)
             member.address = address
@@ -218,8 +221,8 @@ class Cast(Company):
         self._actor(self.focus).aggregate(self.everyone, chance)
 
     @outlined
-    def _end_tick(self, chance: Chance) -> None:
-        self._note(Act.END_TICK.value, 0, 0.0, chance)
+    def _end_tick(self, planner: int, chance: Chance) -> None:
+        self._note(Act.END_TICK.value, planner, 0.0, chance)
         self.earned += self._income()
         for kind in range(len(self.actors) * self.meets):
             self.actors[kind].pay(kind, self.members)
@@ -228,9 +231,24 @@ class Cast(Company):
             member.is_done = member.has_seen = False
             member.is_gone = not self._is_alive(number)
         self.scope.clock.now += 1
-        if self.meets and self._is_alive(self.focus):
-            address = self._member(self.focus).address
-            self._actor(self.focus).act(Act.START_TICK.value, self.focus, address, 0.0, chance)
+        if self.meets and self._is_alive(planner):
+            address = self._member(planner).address
+            self._actor(planner).act(Act.START_TICK.value, planner, address, 0.0, chance)
+            if self.is_matched:
+                self._add_partners(planner)
+
+    def _add_partners(self, planner: int) -> None:
+        """A new matching brings the planner agents that the plan has not met."""
+        members, actor, place = self.members, self._actor(planner), 0
+        while (row := actor.partner(self._member(planner).address, place)) != NOBODY:
+            is_new, place = row < self.crowd.count and members.count < len(members.each), place + 1
+            for number in range(members.count):
+                is_new &= self._member(number).row != row
+            if is_new and self.take_part[self._kind_of(row)]:
+                self._add(row)
+                new = self._member(members.count - 1)
+                new.address = self._actor(members.count - 1).place(row, members.count - 1)
+                new.is_done = new.has_seen = new.has_finished = new.is_gone = False
 
     @outlined
     @unchecked
@@ -257,8 +275,10 @@ class Cast(Company):
             luck.counter, number = entry.luck, entry.member
             if entry.act == Act.AGGREGATE:
                 self._aggregate(luck)
+            elif number >= self.members.count:
+                continue
             elif entry.act == Act.END_TICK:
-                self._end_tick(luck)
+                self._end_tick(number, luck)
             elif not self._is_alive(number):
                 continue
             elif entry.act == Act.PERCEIVE:

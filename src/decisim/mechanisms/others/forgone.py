@@ -14,7 +14,12 @@ from decisim.core.model import Model
 from decisim.core.scope import Scope
 from decisim.mechanisms.others.actor import actor_for
 from decisim.mechanisms.others.cast import Cast
-from decisim.mechanisms.others.neighbourhood import REACH_OF_A_STEP, neighbourhood, usual_company
+from decisim.mechanisms.others.neighbourhood import (
+    EVERYONE,
+    REACH_OF_A_STEP,
+    has_neighbours,
+    neighbourhood,
+)
 from decisim.native import State, real_at
 from decisim.spaces.game import is_one_shot
 
@@ -35,7 +40,7 @@ class Forgone(Cast):
         world, scope = needs.world_of(task.model), Scope()
         actors = [actor_for(task.of(kind), scope) for kind in world._kind_models()]
         others_matter = _can_others_matter(world)
-        near = neighbourhood(task, None, usual_company(world) * others_matter, REACH_OF_A_STEP)
+        near = neighbourhood(task, None, EVERYONE, REACH_OF_A_STEP)
         super().__init__(task, scope, actors, [others_matter] * len(actors), near)
         self.options: Any = task.model.options
         self.ordering = Chance()
@@ -87,9 +92,11 @@ def problem(model: Model) -> str | None:
     world: Any = needs.world_of(model)
     if not model.replayable:
         return "its steps cannot be replayed"
-    if world.defines("aggregate") and world.agents**2 * model.action_count > _MOST_AGGREGATED:
+    is_spaceless = needs.agents_meet(world) and not (has_neighbours(world) or is_one_shot(world))
+    involves_all = world.defines("aggregate") or (is_spaceless and _can_others_matter(world))
+    if involves_all and world.agents**2 * model.action_count > _MOST_AGGREGATED:
         return (
-            f"each of {world.agents:,} agents would run `aggregate` for each of "
+            f"each of {world.agents:,} agents would replay the whole tick for each of "
             f"{model.action_count:,} actions. Use fewer of either"
         )
     return None

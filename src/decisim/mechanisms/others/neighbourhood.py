@@ -13,7 +13,10 @@ from decisim.core.mechanism import Task
 from decisim.core.model import Model
 from decisim.native import Compiled, optional, python_only, records, resized, state_at, virtual
 from decisim.spaces.cells import MAX_CELLS
+from decisim.spaces.game import Game
 from decisim.spaces.grid import Grid
+from decisim.spaces.matching import Matching
+from decisim.spaces.network import Network
 from decisim.spaces.plane import Plane
 
 EVERYONE = 2**31
@@ -101,6 +104,21 @@ class _ByDistance(_AlongLinks):
         return self._nearest(count, False, chance)
 
 
+class _Opponents(Neighbourhood):
+    _inlined = ("game",)
+
+    def __init__(self, task: Task, most: int) -> None:
+        super().__init__(task, most)
+        self.game: Any = task.model
+
+    def gather(self, row: int, chance: Chance) -> int:
+        count = 0
+        for other in self.game.opponents(self.game.sim_agents.roster.at(row)):
+            self.rows[count] = row_of(other)
+            count += row_of(other) != row and count + 1 < len(self.rows)
+        return self._nearest(count, True, chance)
+
+
 class _OnMap(Neighbourhood):
     """Agents that do not meet have a `row` and a `column`, but no index until this makes one."""
 
@@ -151,9 +169,26 @@ def has_neighbours(model: Model) -> bool:
     return space_of(model) is not None or _has_places(model)
 
 
+def matching_of(model: Model) -> Matching | None:
+    return space if isinstance(space := space_of(model), Matching) else None
+
+
 def usual_company(model: Model) -> int:
-    """The most agents whose steps are imagined beside one's own."""
+    """The most agents that a planner imagines. It leaves out no opponent, partner or link."""
+    space = space_of(model)
+    if isinstance(model, Game) or (space is not None and not space._fields()):
+        return EVERYONE
     return _NEAREST if has_neighbours(model) else _WITHOUT_SPACE
+
+
+def usual_count(model: Model) -> float:
+    """About how many are near an agent, at most, for estimates of cost."""
+    space, agents = space_of(model), cast(Any, needs.world_of(model)).agents
+    if isinstance(space, Network):
+        return max(1.0, 2 * len(space._graph.sources) / max(1, space.nodes))
+    if isinstance(space, Matching):
+        return space.size - 1
+    return min(_NEAREST, agents - 1) if has_neighbours(model) else max(1, agents - 1)
 
 
 def _has_places(model: Model) -> bool:
@@ -168,8 +203,10 @@ NEIGHBOURS = needs.Need("agents in a space, or on a map", has_neighbours)
 
 
 def neighbourhood(task: Task, reach: float | None, most: int, cells: int = 1) -> Neighbourhood:
-    """Without a `reach`, it is `cells` on a grid or a map, a plane's own radius, or one link."""
+    """The default `reach` is a game's opponents, `cells`, a plane's own radius, or one link."""
     space = space_of(task.model)
+    if isinstance(task.model, Game) and reach is None:
+        return _Opponents(task, most)
     if isinstance(space, Plane):
         area = space.width * space.height / max(1, cast(Any, needs.world_of(task.model)).agents)
         usual = space._radius or math.sqrt(area * _AGENTS_IN_REACH / math.pi)

@@ -14,8 +14,9 @@ from decisim.core.plans import Alone
 from decisim.core.scope import Scope
 from decisim.mechanisms.others.actor import Act, Actor
 from decisim.mechanisms.others.cast import NOT_BORROWED, Cast, Company
-from decisim.mechanisms.others.neighbourhood import Neighbourhood
+from decisim.mechanisms.others.neighbourhood import Neighbourhood, matching_of
 from decisim.native import Compiled, State, address_of, outlined, records, resized, unchecked
+from decisim.spaces.game import is_one_shot
 
 
 class Rehearsal(Cast):
@@ -39,6 +40,10 @@ class Rehearsal(Cast):
         self.inner = [Company() if each is None else each.company for each in planners]
         self.plans = np.array([each is not None for each in planners])
         self.is_logging, self.plans_rollouts, self.ticks = any(self.plans), plans_rollouts, ticks
+        matching = matching_of(task.model)
+        self.most_partners = matching.size * (ticks + 2) if matching else 0
+        # In one round of a game, what the others earn cannot matter.
+        self.others_step = self.near_matters and not (ticks == 1 and is_one_shot(task.model))
         self.has_whole_turns = self.is_sequential and not (self.is_logging or self.aggregates)
         self.is_sampled = type(near) is Neighbourhood and self.near_matters
         self.options = [_Options(kind) for kind in needs.world_of(task.model)._kind_models()]
@@ -47,7 +52,7 @@ class Rehearsal(Cast):
         self.key, self.luck = 0, Chance()
 
     def reserve(self, members: int = 0) -> None:
-        super().reserve(members)
+        super().reserve(max(members, self.most_partners))
         rows, members = len(self.crowd.states), len(self.members.each)
         self.choices = resized(self.choices, members)
         self.last_actions = resized(self.last_actions, rows * self.aggregates)
@@ -72,6 +77,7 @@ class Rehearsal(Cast):
     def gather(self, state: State, chance: Chance) -> None:
         if self.borrowed == NOT_BORROWED:
             self._enlist(self.crowd.row_of(state), chance)
+        self.members.count = self.gathered
         if self.aggregates:
             self._find_stand_ins()
 
@@ -105,7 +111,7 @@ class Rehearsal(Cast):
             self._commit(self.focus, action, chance)
         else:
             self._choose_together(action, chance)
-            self._shuffle(self.near_matters, chance)
+            self._shuffle(self.others_step, chance)
             self._play(chance)
         self._note(Act.STEP.value, self.focus, action, chance)
         return self._is_alive(self.focus)
@@ -127,7 +133,7 @@ class Rehearsal(Cast):
         self._play(chance)
         if self.is_sequential and self.aggregates:
             self._aggregate(chance)
-        self._end_tick(chance)
+        self._end_tick(self.focus, chance)
         if self.is_sequential:
             self._shuffle(self.near_matters, chance)
             self._play(chance)
@@ -184,6 +190,8 @@ class Rehearsal(Cast):
     def _planned(self, number: int, chance: Chance) -> float:
         member, actor = self._member(number), self._actor(number)
         inner = self.inner[member.kind]
+        if number >= self.gathered:  # It has joined in this plan, so no replay starts with it.
+            return actor.choose(member.address, chance)
         if self.length == 0 and not self.plans_rollouts:
             # It chooses in the real world, whoever asks and whatever their plan.
             known = self.decided[member.row]
@@ -192,8 +200,8 @@ class Rehearsal(Cast):
                 inner.borrowed = NOT_BORROWED
                 known.key, known.action = self.key, actor.plan(member.row, self.luck)
             return float(known.action)
-        inner.members.count, inner.focus, inner.borrowed = self.members.count, number, self.length
-        for place in range(self.members.count):
+        inner.gathered, inner.focus, inner.borrowed = self.gathered, number, self.length
+        for place in range(self.gathered):
             inner.members.each[place] = self.members.each[place]
         for place in range(self.length):
             inner.log[place] = self.log[place]

@@ -12,7 +12,12 @@ from decisim.core.scope import UNLIMITED, Scope
 from decisim.core.shared import has_shared_arrays
 from decisim.mechanisms.others.actor import actor_for
 from decisim.mechanisms.others.cast import Company
-from decisim.mechanisms.others.neighbourhood import REACH_OF_A_STEP, neighbourhood, usual_company
+from decisim.mechanisms.others.neighbourhood import (
+    REACH_OF_A_STEP,
+    neighbourhood,
+    usual_company,
+    usual_count,
+)
 from decisim.mechanisms.others.plans import Rehearsal
 from decisim.mechanisms.rules import Greedy
 
@@ -90,8 +95,7 @@ def problem(planner: "UCT", model: Model) -> str | None:
 
 def _steps(planner: "UCT", model: Model, is_inner: bool, before: int = 0) -> float:
     """At most, for one decision that comes `before` ticks into another's plan."""
-    world: Any = needs.world_of(model)
-    others = min(_most(planner, model), max(1, world.agents - 1))
+    others = min(_most(planner, model), usual_count(model))
     horizon = horizon_of(planner, model)
     inner = [each for each in _each_kind(planner, model) if _plans(each[1])]
     own = (

@@ -57,7 +57,10 @@ class UCT(Mechanism):
     )
     reach: float | None = setting(None, "How far away those others may be", ge=0, le=1e9)
     neighbours: int | None = setting(
-        None, "The most others that it imagines; 12 in a space and 100 without", ge=0, le=10_000
+        None,
+        "The most others that it imagines; by default 12 on a grid, a map or a plane",
+        ge=0,
+        le=10_000,
     )
 
     def __init__(self, **values: Any) -> None:
