@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ from hypothesis import settings
 # Seeded and quick. The first example may have to compile, so there is no deadline.
 settings.register_profile("decisim", derandomize=True, max_examples=25, deadline=None)
 settings.load_profile("decisim")
+
+gc.set_threshold(100_000)  # as the command line does, since compiling makes many lasting objects
 
 ROOT = Path(__file__).parents[1]
 

@@ -22,10 +22,12 @@ SETTINGS = {
     "flocking": ({"agents": 20, "extent": 20}, {"vision": 3}),
     "sugarscape": ({"agents": 30}, {"regrowth": 0.5}),
     "epidemic": ({"agents": 200, "recovery": 0.05}, {"alarm": 0.3}),
+    "bertrand": ({"prices": 5}, {"discount": 0.9}),
+    "dilemma": ({"size": "6x6"}, {"temptation": 1.5}),
 }
 ON = dict.fromkeys(("greedy", "lazy", "uct", "uct-2014", "uct-rivals", "uct-announce"), "forage")
 ON |= dict.fromkeys(("adaptive", "least-squares", "genetic"), "cobweb")
-ON["rule"] = "schelling"
+ON |= {"rule": "schelling", "imitate": "forage", "q-learning-2020": "bertrand"}
 
 
 def copied(folder, path):

@@ -203,8 +203,9 @@ def test_a_stop_is_noticed_inside_a_tick():
 @pytest.mark.parametrize("mechanism", builtin.MECHANISMS)
 def test_every_pair_runs_or_is_refused_with_the_reason(model, mechanism):
     small = {"bond-market": {"asset_points": 20, "agents": 5}}.get(model, {})
+    narrow = ":width=20" if mechanism.startswith("uct") else ""
     try:
-        simulation = ds.Simulation(model, mechanism, **small)
+        simulation = ds.Simulation(model, mechanism + narrow, **small)
     except ds.InputError as error:
         refusal = str(error)
     else:

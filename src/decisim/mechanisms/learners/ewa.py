@@ -1,6 +1,5 @@
 """`ewa`: experience-weighted attraction (Camerer and Ho 1999)."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,9 +15,8 @@ from decisim.mechanisms.learners.growth import grown
 from decisim.mechanisms.learners.myopic import MyopicLearner
 from decisim.mechanisms.learners.values import copy_items
 from decisim.mechanisms.others.cast import Company
-from decisim.mechanisms.others.forgone import Forgone, problem
+from decisim.mechanisms.others.forgone import forgone_payoffs, problem
 from decisim.native import State, address_of, state_at
-from decisim.spaces.game import Game, is_one_shot
 
 
 class EWA(MyopicLearner):
@@ -49,9 +47,7 @@ class EWA(MyopicLearner):
 
     def setup(self, task: Task) -> None:
         super().setup(task)
-        model = task.model
-        self.reads_payoffs = is_one_shot(model) and type(model).appeal is Game.appeal
-        self.replays = Forgone(task) if self.forgone and not self.reads_payoffs else Company()
+        model, self.replays = task.model, forgone_payoffs(task) if self.forgone else Company()
         self.experiences = np.zeros((0, self.end))
         self.payoffs = np.zeros((0, model.action_count))  # by agent; NaN if not legal
 
@@ -78,10 +74,6 @@ class EWA(MyopicLearner):
     def _review(
         self, model: Model, agent: int, state: State, stepping: Chance, market: Chance
     ) -> None:
-        for index in range(model.action_count * (self.reads_payoffs and self.forgone > 0)):
-            action, self.payoffs[agent, index] = model.options[index], math.nan
-            if model.allows(state, action):
-                self.payoffs[agent, index] = model.appraise(state, action)
         self.replays.payoffs(state, stepping, market, address_of(state_at(self.payoffs, agent)))
 
     def update(

@@ -38,8 +38,8 @@ class LegalActions(Compiled):
     def count(self, seen: int) -> int:
         return int(self.counts[np.uint64(seen)])
 
-    def is_all(self, seen: int) -> bool:
-        return self.count(seen) == self.lists.shape[1]
+    def is_always_all(self, seen: int) -> bool:
+        return not self.varies and self.count(seen) == self.lists.shape[1]
 
     def action(self, seen: int, place: int) -> int:
         """The legal action at a `place` below `count(seen)`."""

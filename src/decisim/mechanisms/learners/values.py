@@ -30,8 +30,9 @@ class ValueTable(Compiled):
 
     def __init__(self, legal: LegalActions, initial: ArrayLike = 0.0) -> None:
         observations, actions = legal.lists.shape
-        self.legal, self.initial = legal, np.array(initial, dtype=float, ndmin=2)
-        self.initial.flags.writeable = False
+        self.legal, self.initial_rows = legal, np.array(initial, dtype=float, ndmin=2)
+        self.initial = float(self.initial_rows[0, 0])
+        self.initial_rows.flags.writeable = False
         self.entries = np.zeros((0, observations, actions))
         self.maxima = np.zeros((0, observations + 1))
         self.leaders = np.zeros((0, observations), dtype=np.int32)  # the best action + 1, if known
@@ -56,7 +57,7 @@ class ValueTable(Compiled):
         new = old + rate * (target - old)
         self.entries[np.uint64(table), np.uint64(seen), np.uint64(action)] = new
         if self.entries.shape[2] <= 4 or max(old, new) >= highest:  # A short scan beats a branch.
-            if self.entries.shape[2] > 4 and new >= highest and self.legal.is_all(seen):
+            if self.entries.shape[2] > 4 and new >= highest and self.legal.is_always_all(seen):
                 self.maxima[np.uint64(table), np.uint64(seen)] = new
                 if new > highest or self.leader(table, seen) != action:
                     self.set_leader(table, seen, action if new > highest else UNKNOWN)
@@ -92,11 +93,11 @@ class ValueTable(Compiled):
     @outlined
     def wipe(self, table: int) -> None:
         self.leaders[table] = 0
-        if self.initial.size == 1:
-            self.entries[table] = self.maxima[table, :-1] = self.initial[0, 0]
+        if self.initial_rows.size == 1:
+            self.entries[table] = self.maxima[table, :-1] = self.initial
             return
         for seen in range(self.entries.shape[1]):
-            row = self.initial[min(seen, len(self.initial) - 1)]
+            row = self.initial_rows[min(seen, len(self.initial_rows) - 1)]
             copy_items(row, self.entries[table, seen])
             self.maxima[table, seen] = _highest(row)
             if self.legal.count(seen) > 0:

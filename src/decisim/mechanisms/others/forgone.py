@@ -13,7 +13,7 @@ from decisim.core.mechanism import Task
 from decisim.core.model import Model
 from decisim.core.scope import Scope
 from decisim.mechanisms.others.actor import actor_for
-from decisim.mechanisms.others.cast import Cast
+from decisim.mechanisms.others.cast import Cast, Company
 from decisim.mechanisms.others.neighbourhood import (
     EVERYONE,
     REACH_OF_A_STEP,
@@ -21,7 +21,7 @@ from decisim.mechanisms.others.neighbourhood import (
     neighbourhood,
 )
 from decisim.native import State, real_at
-from decisim.spaces.game import is_one_shot
+from decisim.spaces.game import Game, is_one_shot
 
 _MOST_AGGREGATED = 2_000_000_000  # actions in one tick
 
@@ -85,6 +85,24 @@ class Forgone(Cast):
             if self._is_alive(number):
                 self._step(number, stepping)
         return self.earned + self._income()
+
+
+class _FromPayoff(Company):
+    """A game's `appeal` is its payoff against the others' choices, so it needs no private view."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.model = task.model
+
+    def payoffs(self, state: State, stepping: Chance, market: Chance, found: int) -> None:
+        for index, action in enumerate(self.model.options):
+            is_legal = self.model.allows(state, action)
+            real_at(found)[index] = self.model.appraise(state, action) if is_legal else math.nan
+
+
+def forgone_payoffs(task: Task) -> Company:
+    is_plain = is_one_shot(task.model) and type(task.model).appeal is Game.appeal
+    return _FromPayoff(task) if is_plain else Forgone(task)
 
 
 def problem(model: Model) -> str | None:
