@@ -89,24 +89,36 @@ def _fill(
     readings: Any,
 ) -> float:
     """`totals` has each group's population, and then its reward. `acted` is the last population."""
-    fields, table = sums.shape[2], table[:, start:]
-    first_trait = 2 + fields + readings.shape[1]
-    for step in range(len(totals)):
-        population, reward, last = 0.0, 0.0, 0
-        for group in range(len(chosen)):
-            if chosen[group]:
-                population, last = population + totals[step, 2 * group], group
-                reward += totals[step, 2 * group + 1]
-        table[0, step], table[1, step] = population, reward / acted
-        acted = population if population > 0 else np.nan
-        for field in range(fields):
+    steps, fields, last = len(totals), sums.shape[2], 0
+    population, reward = table[0, start : start + steps], table[1, start : start + steps]
+    for step in range(steps):  # One series at a time, in loops that vectorise.
+        population[step] = reward[step] = 0.0
+    for group in range(len(chosen)):
+        last = group if chosen[group] else last
+        for step in range(steps * chosen[group]):
+            population[step] += totals[step, 2 * group]
+            reward[step] += totals[step, 2 * group + 1]
+    reward[0] /= acted
+    for step in range(1, steps):
+        reward[step] /= _known(population[step - 1])
+    for field in range(fields):
+        for step in range(steps):
             total = count = 0.0
             for group in range(len(chosen)):
                 if chosen[group] and has_field[group, field]:
                     total, count = total + sums[step, group, field], count + totals[step, 2 * group]
-            table[2 + field, step] = total / count if count > 0 else np.nan
-        for reading in range(readings.shape[1]):
-            table[2 + fields + reading, step] = readings[step, reading]
-        for trait in range(len(table) - first_trait):
-            table[first_trait + trait, step] = traits[step, last, trait] / acted
-    return acted
+            table[2 + field, start + step] = total / _known(count)
+    for reading in range(readings.shape[1]):
+        values = table[2 + fields + reading, start : start + steps]
+        for step in range(steps):
+            values[step] = readings[step, reading]
+    for row in range(2 + fields + readings.shape[1], len(table)):
+        for step in range(steps):
+            total = traits[step, last, row - 2 - fields - readings.shape[1]]
+            table[row, start + step] = total / _known(population[step])
+    return _known(population[steps - 1])
+
+
+def _known(count: float) -> float:
+    """A mean over nobody is NaN."""
+    return count if count > 0 else np.nan

@@ -15,6 +15,7 @@ from decisim.mechanisms.learners.legal import LegalActions
 from decisim.native import Compiled, outlined, python_only, unchecked
 
 UNKNOWN = -1
+_SHORT_ROW = 4  # actions; a scan of so few beats a branch
 _PRIOR_VARIANCE = 1e6  # so wide that the first observations decide the weights
 
 
@@ -56,8 +57,12 @@ class ValueTable(Compiled):
         old, highest = self.get(table, seen, action), self.best(table, seen)
         new = old + rate * (target - old)
         self.entries[np.uint64(table), np.uint64(seen), np.uint64(action)] = new
-        if self.entries.shape[2] <= 4 or max(old, new) >= highest:  # A short scan beats a branch.
-            if self.entries.shape[2] > 4 and new >= highest and self.legal.is_always_all(seen):
+        if self.entries.shape[2] <= _SHORT_ROW or max(old, new) >= highest:
+            if (
+                self.entries.shape[2] > _SHORT_ROW
+                and new >= highest
+                and self.legal.is_always_all(seen)
+            ):
                 self.maxima[np.uint64(table), np.uint64(seen)] = new
                 if new > highest or self.leader(table, seen) != action:
                     self.set_leader(table, seen, action if new > highest else UNKNOWN)
@@ -75,6 +80,9 @@ class ValueTable(Compiled):
     def refresh(self, table: int, seen: int) -> None:
         """Note that the values or the legal actions of an observation have changed."""
         highest, row = -math.inf, self.entries[np.uint64(table), np.uint64(seen)]
+        if self.legal.is_always_all(seen) and len(row) > _SHORT_ROW:
+            self._find_leader(table, seen, row)
+            return
         if self.legal.count(seen) == 0:
             highest = self._best_unobserved(row)
         other = highest  # Two maxima in turn, so that no comparison waits for the last one.
@@ -83,6 +91,17 @@ class ValueTable(Compiled):
         highest = max(highest, other)
         self.maxima[np.uint64(table), np.uint64(seen)] = highest
         self.set_leader(table, seen, UNKNOWN)
+
+    @unchecked
+    def _find_leader(self, table: int, seen: int, row: NDArray[np.float64]) -> None:
+        """One pass with no branch, which spares the explorer its own."""
+        highest, second, leader = -math.inf, -math.inf, 0
+        for action in range(len(row)):
+            value = row[action]
+            leader, second = action if value > highest else leader, max(second, min(value, highest))
+            highest = max(highest, value)
+        self.maxima[np.uint64(table), np.uint64(seen)] = highest
+        self.set_leader(table, seen, leader if second < highest else UNKNOWN)
 
     @outlined
     def _best_unobserved(self, row: NDArray[np.float64]) -> float:
