@@ -118,3 +118,21 @@ def test_imitators_in_the_dilemma_follow_nowak_and_may_cell_by_cell():
 def test_cooperation_in_the_dilemma_matches_the_reference():
     found = ds.run("dilemma", "imitate", steps=200, runs=4).runs["cooperation"].mean()
     assert abs(found - 0.3162) < 3 * 0.0035 * np.sqrt(1 / 4 + 1 / 60)
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"kinds": [ds.Wolf()]}, "has no kinds"),
+        ({"sky": ds.Plane(3)}, "no `radius`"),
+        ({"pairs": ds.Matching(2), "grid": ds.Grid(3, 3)}, "several spaces"),
+    ],
+)
+def test_a_game_whose_opponents_are_unclear_is_refused(parts, message):
+    class Unclear(Table):
+        def setup(self):
+            Table.setup(self)
+            vars(self).update(parts)
+
+    with pytest.raises(ds.InputError, match=message):
+        Unclear().prepare()

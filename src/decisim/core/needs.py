@@ -74,6 +74,10 @@ def turns_of(model: Model) -> Turns:
     return getattr(world_of(model), "_sim_turns", None) or Turns()
 
 
+def has_events(world: World) -> bool:
+    return any(each.role == "event" for each in world._sim_schedules.values())
+
+
 def spaces_of(model: Model) -> list[Space]:
     """The grid or plane and the networks of a prepared world."""
     return list(vars(model)["sim_agents"].all_spaces()) if agents_meet(model) else []

@@ -171,10 +171,14 @@ class World(Model):
         found = class_constants(type(self)) | own
         listed = {n: _kinds_in(v) for n, v in found.items() if isinstance(v, list | tuple | Kind)}
         if kinds := [kind for each in listed.values() for kind in each]:
-            meeting.check_kinds(world, kinds)
+            world._check_kinds(kinds)
             own.update({name: tuple(k.name for k in each) for name, each in listed.items() if each})
             world._sim_kinds = {kind.name: kind._set_up_in(world) for kind in kinds}
         return world
+
+    @python_only
+    def _check_kinds(self, kinds: Sequence[Any]) -> None:
+        meeting.check_kinds(self, kinds)
 
     def _declare(self) -> None:
         found = class_constants(type(self)) | vars(self)

@@ -20,7 +20,7 @@ from decisim.core.assignments import counted_constants
 from decisim.core.chance import Chance, nth_place
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
-from decisim.core.needs import kinds_of, spaces_of
+from decisim.core.needs import has_events, kinds_of, spaces_of
 from decisim.core.outcome import Fate
 from decisim.core.world import World
 from decisim.errors import RunError
@@ -60,7 +60,7 @@ class MeetingLoop(Turnover):
         self.is_synchronous = turns.mode == "synchronous"
         self.stages = len(kinds) if turns.by_kind else 1
         self.perceives = any(kind.defines("perceive") for kind in kinds)
-        self.has_events = any(each.role == "event" for each in world._sim_schedules.values())
+        self.has_events = has_events(world)
         self.is_matched = any(isinstance(each, Matching) for each in spaces_of(world))
         changes = self.has_events or any(map(world.defines, ("perceive", "fertile", "pay")))
         self.is_one_shot = is_one_shot(world) and not (changes or self.is_synchronous)

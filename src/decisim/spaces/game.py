@@ -1,6 +1,6 @@
 """`Game`: a world in which all choose at once, and are paid by who did what."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from decisim.core.agents.header import row_of, set_last_action, take_income
 from decisim.core.agents.space import Space
 from decisim.core.chance import Chance
 from decisim.core.model import Model
-from decisim.core.needs import spaces_of, turns_of, world_of
+from decisim.core.needs import has_events, spaces_of, turns_of, world_of
 from decisim.core.outcome import Outcome, checked
 from decisim.core.presentation import Presentation
 from decisim.core.ticks import measure
@@ -204,7 +204,7 @@ class Game(World):
     def metrics(self, series: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
         late = {n: known_mean(last_fifth(series[n])) for n in series.keys() & {"mean_action"}}
         found = super().metrics(series) | late
-        if is_one_shot(self) and not (self.defines("fertile") or self.defines("_all_events")):
+        if is_one_shot(self) and not (self.defines("fertile") or has_events(self)):
             del found["final_population"], found["carrying_capacity"]
         return found
 
@@ -213,12 +213,13 @@ class Game(World):
             return len(set(self.sim_choices.tolist())) > 1
         return super().defines(hook)
 
+    def _check_kinds(self, kinds: Sequence[Any]) -> None:
+        raise InputError(
+            f"{self.name}: a ds.Game has no kinds. Give ds.Payoffs a table for each role, or "
+            "subclass ds.World."
+        )
+
     def _declare(self) -> None:
-        if self._sim_kinds:
-            raise InputError(
-                f"{self.name}: a ds.Game has no kinds. Give ds.Payoffs a table for each role, or "
-                "subclass ds.World."
-            )
         own = vars(self)
         found = class_constants(type(self)) | own
         table: Any = found.get("payoffs")
