@@ -29,6 +29,7 @@ SIZES = {
     "flocking": [{"agents": 130, "extent": 70}, {"agents": 1300, "extent": 221}],
     "sugarscape": [{"agents": 130}, {"agents": 1300}],
     "epidemic": [{"agents": 300}, {"agents": 3000, "infected": 100}],
+    "dilemma": [{"size": "11x13"}, {"size": "35x41"}],
 }
 # Populations may die out, and an epidemic ends.
 MOST_STEPS = {"forage": 300, "wolf-sheep": 100, "sugarscape": 300, "epidemic": 30}

@@ -49,6 +49,7 @@ def assert_same(first, second):
         assert one.equals(other)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", builtin.MODELS)
 def test_a_model(tmp_path, name):
     suited = describe(name)["runs_with"]
@@ -59,6 +60,7 @@ def test_a_model(tmp_path, name):
     assert_same(numbers(name, mine, mechanism), numbers(name, name, mechanism))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", builtin.MECHANISMS)
 def test_a_mechanism(tmp_path, name):
     model, settings = ON.get(name, "huggett"), ":width=12" * name.startswith("uct")

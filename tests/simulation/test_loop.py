@@ -199,6 +199,7 @@ def test_a_stop_is_noticed_inside_a_tick():
     assert simulation.agent_steps == 0
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("model", builtin.MODELS)
 @pytest.mark.parametrize("mechanism", builtin.MECHANISMS)
 def test_every_pair_runs_or_is_refused_with_the_reason(model, mechanism):
