@@ -2,6 +2,8 @@ from . import learners as learners
 from . import needs as needs
 from .adapters.gym_env import to_gymnasium as to_gymnasium
 from .adapters.gym_model import from_gymnasium as from_gymnasium
+from .adapters.policy import Policy as Policy
+from .adapters.policy import Steps as Steps
 from .adapters.zoo_env import to_pettingzoo as to_pettingzoo
 from .batch.regret import regret as regret
 from .batch.run import run as run
@@ -80,6 +82,7 @@ from .models.forage.model import Forage as Forage
 from .models.forage.rivals import UCTAnnounce as UCTAnnounce
 from .models.forage.rivals import UCTRivals as UCTRivals
 from .models.forage.uct2014 import UCT2014 as UCT2014
+from .models.growth import Growth as Growth
 from .models.huggett import Huggett as Huggett
 from .models.mccall import McCall as McCall
 from .models.schelling import Schelling as Schelling

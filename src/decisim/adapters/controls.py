@@ -1,17 +1,17 @@
-"""What both of our environments share: actions that come from outside, and their spaces."""
+"""Actions that come from outside, and the limits of what is shown there."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from decisim.adapters.extra import gym_extra
-from decisim.core.fields import Integer
+from decisim.core.action_space import real_actions_of
+from decisim.core.fields import Integer, Real
 from decisim.core.model import Model
-from decisim.native import Compiled, State, outlined, unchecked
+from decisim.native import Compiled, State, kernel, outlined, state_at, unchecked
 
-with gym_extra():
-    from gymnasium import spaces
+Limits = dict[str, tuple[float, float]]
 
 
 class ActionFilter(Compiled):
@@ -31,7 +31,7 @@ class ActionFilter(Compiled):
     @outlined
     def _substitute(self, model: Model, state: State, action: float) -> float:
         if self.strict:
-            raise ValueError("the action is not legal in this state; see info['action_mask']")
+            raise ValueError("the action is not legal in this state")
         wanted, best, least = 0.0 if self.named else action, 0.0, np.inf
         for option in model.options:
             if abs(option - wanted) < least and model.allows(state, option):
@@ -40,25 +40,40 @@ class ActionFilter(Compiled):
             raise ValueError("an agent is in a state with no legal action")
         return best
 
+    @kernel
+    def replace_illegal(
+        self, model: Model, states: NDArray[np.int64], actions: NDArray[np.float64]
+    ) -> None:
+        for row in range(len(actions)):
+            actions[row] = self.legal_action(model, state_at(states, row), actions[row])
+
     @unchecked
     def mark_legal(self, model: Model, state: State, mask: NDArray[np.int8]) -> None:
         for index in range(model.action_count):
             mask[index] = not self.restricted or model.allows(state, model.options[index])
 
 
-def action_space(model: Model) -> spaces.Space[Any]:
-    if model.real_actions:
-        return spaces.Box(model.lowest, model.highest, (1,), np.float64)
-    return spaces.Discrete(model.action_count)
+def field_limits(fields: Mapping[str, Integer | Real], ranges: bool = False) -> Limits:
+    """A real field may leave its range, so that counts only with `ranges`."""
+    found: dict[str, Any] = dict.fromkeys(fields, (-np.inf, np.inf))
+    for name, field in fields.items():
+        if isinstance(field, Integer) or (ranges and field.has_range):
+            found[name] = field.low, field.high
+    return found
 
 
-def state_limits(model: Model) -> dict[str, tuple[float, float]]:
-    return {
-        name: (field.low, field.high) if isinstance(field, Integer) else (-np.inf, np.inf)
-        for name, field in model.space.fields.items()
-    }
+def given_numbers(model: Model, actions: Any, count: int) -> NDArray[np.float64]:
+    """The numbers of `count` actions from outside, clipped if they are real; NaN for a wrong one.
 
-
-def box(limits: dict[str, tuple[float, float]]) -> spaces.Box:
-    low, high = np.array(list(limits.values()), dtype=float).reshape(-1, 2).T
-    return spaces.Box(low, high, dtype=np.float64)
+    Raises `ValueError` or `TypeError` unless they are so many numbers, or rows of components.
+    """
+    given = np.asarray(actions, dtype=float)
+    if not model.real_actions:
+        given = given.reshape(count)
+        is_listed = (np.rint(given) == given) & (given >= 0) & (given < model.action_count)
+        return np.where(is_listed, given, np.nan)
+    real = real_actions_of(model)
+    if given.ndim > 1 and len(given) != count:
+        raise ValueError
+    given = given.reshape(count, len(real.axes))
+    return real.numbers(np.clip(given, real.axes["low"], real.axes["high"]))

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from decisim.adapters.controls import ActionFilter, action_space, box, state_limits
+from decisim.adapters.controls import ActionFilter, field_limits, given_numbers
 from decisim.adapters.extra import gym_extra
+from decisim.adapters.observer import is_numbered
 from decisim.adapters.registration import spec_options
+from decisim.adapters.spaces import action_space, box
 from decisim.catalog.names import ModelLike, as_model, takes_parameters
+from decisim.core.action_space import has_components
+from decisim.core.axes import Features, feature_fields
 from decisim.core.chance import Chance
 from decisim.core.model import Model
 from decisim.core.outcome import Fate
@@ -37,6 +40,7 @@ class _Agent(Compiled):
         self.chance, self.layer_updates = Chance(0, Purpose.STEP), LayerUpdates(model)
         self.states = np.zeros((1, model.state_words), dtype=np.int64)
         self.mask = np.zeros(model.action_count, dtype=np.int8)
+        self.is_numbered, self.features = is_numbered(model), Features(model)
         self.observation = 0
 
     @kernel
@@ -61,8 +65,10 @@ class _Agent(Compiled):
         state = state_at(self.states, 0)
         if not self.model.is_valid(state):
             raise ValueError("a state left its declared range")
-        if self.model.observations > 0:
+        if self.is_numbered:
             self.observation = self.model.percept(state)
+        else:
+            self.features.read(self.model, state)
         self.action_filter.mark_legal(self.model, state, self.mask)
 
 
@@ -87,12 +93,13 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self._build()
         built = self.model
         self.action_space = action_space(built)
-        self._numbered, self._real_actions = built.observations > 0, built.real_actions
+        self._numbered, self._real_actions = is_numbered(built), built.real_actions
+        self._has_components = has_components(built.actions)
         self._lowest, self._highest = built.lowest, built.highest
         self.observation_space = (
             gymnasium.spaces.Discrete(built.observations)
             if self._numbered
-            else box(state_limits(built))
+            else box(field_limits(feature_fields(built), ranges=True))
         )
         self._limit: float = built.horizon or built.episode_length
         self._steps_left: float = 0
@@ -128,7 +135,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             self._stream = self.np_random
             self._agent.chance.counter = np.uint64(self._stream.integers(2**63))
         self._steps_left = self._limit
-        return self._observation(self._explained(self._agent.begin)), self._info()
+        number, info = self._explained(self._agent.begin), self._info()
+        return self._observation(number, info), info
 
     def _info(self) -> dict[str, Any]:
         return {} if self._real_actions else {"action_mask": self._mask.copy()}
@@ -140,7 +148,13 @@ class ModelEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._stream is None:
             raise gymnasium.error.ResetNeeded("Call reset before the first step.")
-        number = float(action.item() if isinstance(action, np.ndarray) else action)
+        try:
+            if self._has_components:
+                number = float(given_numbers(self.model, [action], 1)[0])
+            else:
+                number = float(action.item() if isinstance(action, np.ndarray) else action)
+        except (TypeError, ValueError):
+            number = math.nan
         if self._real_actions and not math.isnan(number):
             number = min(max(number, self._lowest), self._highest)
         elif not (self._lowest <= number <= self._highest and number.is_integer()):
@@ -151,15 +165,16 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         truncated = (self._steps_left <= 0 and not terminated) or fate == _CUT_SHORT
         info = self._info()
         info["replaced"] = replaced
-        return self._observation(observation), reward, terminated, truncated, info
+        return self._observation(observation, info), reward, terminated, truncated, info
 
-    def _observation(self, number: int) -> Any:
+    def _observation(self, number: int, info: dict[str, Any]) -> Any:
         if self._numbered:
             return number
-        fields = self._state.view(self.model.space.dtype)
-        values = structured_to_unstructured(fields, dtype=float)[0]
         space: Any = self.observation_space
-        return np.clip(np.nan_to_num(values), space.low, space.high)  # Only a last state needs it.
+        values = self._agent.features.values
+        within = np.minimum(np.maximum(values, space.low), space.high)
+        info["clipped"] = within.tobytes() != values.tobytes()
+        return within
 
     def _explained(self, call: Callable[..., Any], *arguments: float) -> Any:
         """`explained` costs more than a step, so it is entered only after a failure."""

@@ -17,10 +17,10 @@ from decisim.adapters.recipe import (
     mask_reader,
     time_limit,
 )
-from decisim.adapters.stepped import MaskedSteppedModel, SteppedModel
+from decisim.adapters.stepped import RANGES, MaskedSteppedModel, SteppedModel
 from decisim.adapters.table import NoTable, published_table
 from decisim.core.chance import Chance
-from decisim.core.fields import Integer
+from decisim.core.fields import Integer, Real
 from decisim.core.model import Model
 from decisim.core.outcome import Outcome, finish
 from decisim.core.settings import setting
@@ -29,8 +29,9 @@ from decisim.native import State, python_only
 
 STEPPED = ":stepped"
 _EPISODE_LENGTH = 1000  # if the environment has no time limit
+_REAL_DISCOUNT = 0.99  # Control tasks take short steps, and this is their usual discount.
 _USE_MASK = "use_action_mask"
-_OURS = {*Model.declared(), _USE_MASK}
+_OURS = {*Model.declared(), _USE_MASK, RANGES}
 
 
 def from_gymnasium(env_id: str, /, **settings: Any) -> Model:
@@ -113,12 +114,13 @@ class MaskedTableModel(TableModel):
 @lru_cache(maxsize=64)
 def _model_class(recipe: Recipe, stepped: bool, masked: bool) -> type[GymModel]:
     with recipe.make() as env:
-        recipe.state_fields(env)
+        is_real = any(isinstance(each, Real) for each in recipe.state_fields(env).values())
+        is_listed = isinstance(recipe.actions(env), int)
         defaults, limit = keyword_defaults(env), time_limit(env)
-    has_mask = mask_reader(recipe) is not None
+    has_mask = is_listed and mask_reader(recipe) is not None
     masked &= has_mask
     kind: type[GymModel] = MaskedSteppedModel if masked else SteppedModel
-    if not stepped:
+    if is_listed and not (stepped or is_real):
         with contextlib.suppress(NoTable):
             limit = published_table(recipe, masked).limit or limit
             kind = MaskedTableModel if masked else TableModel
@@ -132,6 +134,10 @@ def _model_class(recipe: Recipe, stepped: bool, masked: bool) -> type[GymModel]:
         "episode_length": limit or _EPISODE_LENGTH,
     }
     hints: dict[str, Any] = members.setdefault("__annotations__", {})
+    if is_real:
+        members["discount"] = _REAL_DISCOUNT
+        members[RANGES] = setting(None, "[[low,high],…] for learners; from the Box or play if none")
+        hints[RANGES] = _ANY_LITERAL
     if has_mask:
         members[_USE_MASK] = setting(True, "Whether only the actions in its mask are legal")
         hints[_USE_MASK] = bool

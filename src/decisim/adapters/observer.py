@@ -1,13 +1,16 @@
 """`Observer`: what the agents of one kind see of themselves, their world and its layers."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from decisim.adapters.controls import ActionFilter, state_limits
+from decisim.adapters.controls import ActionFilter, field_limits
 from decisim.core import needs
 from decisim.core.agents.header import is_removed
+from decisim.core.axes import Features, feature_fields
+from decisim.core.declaration import has_features
 from decisim.core.layer import Layer
 from decisim.core.model import Model
 from decisim.native import Compiled, kernel, python_only, state_at
@@ -29,7 +32,11 @@ class Observer(Compiled):
         self.sight = 1 if sight is None or self._sides else int(sight)
         self._indicators = getattr(world, "indicators", ())
         self._layers = world.layers() if needs.MAP.met_by(world) else {}
-        self._limits = state_limits(kind) | dict.fromkeys(self._indicators, (-np.inf, np.inf))
+        self._limits = field_limits(kind.space.fields)
+        self._limits |= dict.fromkeys(self._indicators, (-np.inf, np.inf))
+        self.features, self.features_at = Features(kind), len(self._limits)
+        for name in feature_fields(kind) if has_features(kind) else ():
+            self._limits[f"features().{name}"] = -np.inf, np.inf
         self.percept_at = len(self._limits) if kind.defines("observe") else -1
         if self.percept_at >= 0:
             self._limits["observe()"] = 0, kind.observations - 1
@@ -83,6 +90,10 @@ class Observer(Compiled):
             if self.has_header and is_removed(state):  # An event is about to remove it.
                 continue
             self.action_filter.mark_legal(self.kind, state, masks[agent])
+            if self.features.has_hook:
+                self.features.read(self.kind, state)
+                for place, value in enumerate(self.features.values):
+                    observed[agent, self.features_at + place] = value
             if self.percept_at >= 0:
                 observed[agent, self.percept_at] = self.kind.percept(state)
 
@@ -105,3 +116,37 @@ class Observer(Compiled):
                     open_cell = layer.passable(row, column)
                     observed[agent, place] = layer.level(row, column) if open_cell else BLOCKED
                     place += 1
+
+
+class SoloObserver(Compiled):
+    """What the one agent of a `Model` sees: the number of its observation, or else a vector."""
+
+    def __init__(self, model: Model, is_numbered: bool) -> None:
+        self.model, self.action_filter = model, ActionFilter(model, False)
+        self.features, self.is_numbered = Features(model), is_numbered
+
+    @python_only
+    def observe(self, states: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[np.int8]]:
+        """An observation and a row of legal actions for each row of `states`."""
+        observed = np.zeros((len(states), 1 if self.is_numbered else len(self.features.values)))
+        masks = np.ones((len(states), self.model.action_count), dtype=np.int8)
+        self._read(states, observed, masks)
+        return observed[:, 0].astype(np.int64) if self.is_numbered else observed, masks
+
+    @kernel
+    def _read(
+        self, states: NDArray[np.int64], observed: NDArray[np.float64], masks: NDArray[np.int8]
+    ) -> None:
+        for row in range(len(states)):
+            state = state_at(states, row)
+            self.action_filter.mark_legal(self.model, state, masks[row])
+            if self.is_numbered:
+                observed[row, 0] = self.model.percept(state)
+                continue
+            self.features.read(self.model, state)
+            for place, value in enumerate(self.features.values):
+                observed[row, place] = value
+
+
+def is_numbered(model: Model) -> bool:
+    return model.observations > 0 and not has_features(model)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from decisim.adapters.controls import Limits
 from decisim.core import needs
 from decisim.core.model import Model
 from decisim.native import tag
@@ -21,7 +22,6 @@ _COUNT = 0.0, np.inf
 _PLANE_SIGHT = 0.1  # of the shorter side, if the plane has no usual radius
 
 Floats = NDArray[np.float64]
-Limits = dict[str, tuple[float, float]]
 
 
 class _Pairs(NamedTuple):

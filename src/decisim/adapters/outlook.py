@@ -1,22 +1,35 @@
 """`Outlook`: every agent's observation and legal actions, as they will be when it next chooses."""
 
 import copy
-from typing import Any, cast
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.adapters.controls import Limits
 from decisim.adapters.observer import Observer
-from decisim.adapters.others import Limits, Others
+from decisim.adapters.others import Others
 from decisim.core import needs
 from decisim.core.layer import Layer
 from decisim.core.model import Model
 from decisim.core.ticks import is_due
 from decisim.core.world import World
+from decisim.errors import InputError
 from decisim.simulation.layer_updates import _first_ending
 from decisim.simulation.simulation import Simulation
+from decisim.spaces.plane import Plane
 
-Seen = list[tuple[NDArray[np.float64], NDArray[np.int8]]]  # by row: an observation and a mask
+MAX_SIGHT = 100
+
+
+class Seen(NamedTuple):
+    """By the agents of one group."""
+
+    rows: NDArray[np.intp]
+    observations: NDArray[np.float64]
+    masks: NDArray[np.int8]
 
 
 def observation_limits(world: Model, kind: Model, sight: float | None) -> Limits:
@@ -39,7 +52,7 @@ class Outlook:
         self._copied: Model | None = None
         self._observers: dict[bool, tuple[Model, list[Observer]]] = {}  # of the run or its twin
 
-    def observe(self) -> Seen:
+    def observe(self, groups: Sequence[int]) -> list[Seen]:
         real = self._simulation
         if self._needs_preview():
             if self._copied is not real.model:  # at first, and after a shift
@@ -50,10 +63,10 @@ class Outlook:
             loop.reserve([group.count for group in twin._groups], 1)
             with twin._explained():
                 loop.preview(False)
-            return self._read(twin, loop.counts.rows)
+            return self._read(twin, loop.counts.rows, groups)
         real.model.sim_clock.now += 1  # Agents choose after the next step's regrowth.
         try:
-            return self._read(real, real.population)
+            return self._read(real, real.population, groups)
         finally:
             real.model.sim_clock.now -= 1
 
@@ -69,7 +82,7 @@ class Outlook:
             or any(type(layer) is not Layer for layer in world.layers().values())
         )
 
-    def _read(self, simulation: Simulation, rows: int) -> Seen:
+    def _read(self, simulation: Simulation, rows: int, groups: Sequence[int]) -> list[Seen]:
         """`rows` counts the agents that events have just created too."""
         world, crowd, count = simulation.model, simulation.crowd, self._simulation.population
         is_real = simulation is self._simulation
@@ -79,13 +92,21 @@ class Outlook:
         others = np.zeros((count, 0))
         if self._others.limits and count:
             others = self._others.observe(world, crowd.states[:rows])
-        found: Any = [None] * count
-        for number, observer in enumerate(self._observers[is_real][1]):
-            # `Playback` has one group for each kind.
-            members = np.flatnonzero(crowd.agents["group"][:count] == number)
+        found = []
+        for group in groups:
+            observer = self._observers[is_real][1][simulation._groups[group].kind]
+            members = np.flatnonzero(crowd.agents["group"][:count] == group)
             with simulation._explained():
                 own, masks = observer.observe(world, crowd.states, members)
-            seen = zip(np.hstack([own, others[members]]), masks, strict=True)
-            for row, each in zip(members.tolist(), seen, strict=True):
-                found[row] = each
-        return list(found)
+            found.append(Seen(members, np.hstack([own, others[members]]), masks))
+        return found
+
+
+def check_sight(world: Model, sight: Any) -> None:
+    if sight is None:
+        return
+    if any(isinstance(space, Plane) for space in needs.spaces_of(world)):
+        if not (isinstance(sight, int | float) and 0 <= sight < math.inf):
+            raise InputError(f"sight must be a distance, 0 or more, not {sight}.")
+    elif not (isinstance(sight, int | float) and sight in range(MAX_SIGHT + 1)):
+        raise InputError(f"sight must be a whole number from 0 to {MAX_SIGHT}, not {sight}.")

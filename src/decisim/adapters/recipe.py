@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from decisim.adapters.extra import gym_extra
-from decisim.core.fields import Integer
+from decisim.core.fields import Integer, Interval, Real
 from decisim.core.model import Model
 from decisim.errors import InputError
 from decisim.native import explained, python_only
@@ -25,6 +25,7 @@ MaskReader = Callable[[Environment, Any, Mapping[str, Any]], Any]
 MASK = "action_mask"
 KEYWORD = "env_"  # before the attribute that holds a keyword argument, so that none clashes
 _NO_TIME_LIMIT = -1
+_HUGE = 1e30  # Some environments write the largest float for no limit.
 _MAX_FIELDS = 62  # With more, the states could not be numbered.
 
 
@@ -54,26 +55,40 @@ class Recipe:
             raise InputError(
                 f"Gymnasium cannot make {self.env_id}{given}: {type(error).__name__}: {error}"
             ) from None
-        if not isinstance(env.action_space, spaces.Discrete):
-            raise InputError(
-                f"gym:{self.env_id} has the action space {env.action_space}, but decisim needs "
-                "Discrete actions. Register a version with a wrapper that lists them."
-            )
+        self.actions(env)
         return env
 
-    def state_fields(self, env: Environment) -> dict[str, Integer]:
-        """One whole-number field for each part of an observation."""
+    def actions(self, env: Environment) -> int | Interval | list[Interval]:
+        space = env.action_space
+        if isinstance(space, spaces.Discrete):
+            return int(space.n)
+        if not (isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)):
+            raise InputError(
+                f"gym:{self.env_id} has the action space {space}, but decisim needs Discrete "
+                "actions or a Box of real numbers. Register a version with a wrapper for them."
+            )
+        if not space.is_bounded():
+            raise InputError(
+                f"gym:{self.env_id} has the unbounded action space {space}, so actions cannot be "
+                "spread over it. Give the Box finite ends, in the environment or in a wrapper."
+            )
+        ends = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+        intervals = [Interval(low, high) for low, high in ends]
+        return intervals[0] if len(intervals) == 1 else intervals
+
+    def state_fields(self, env: Environment) -> dict[str, Integer | Real]:
+        """One field for each part of an observation. An unbounded one has no range yet."""
         ranges = list(itertools.islice(_ranges(env.observation_space), _MAX_FIELDS + 1))
-        whole = [each for each in ranges if each]
-        if len(whole) < len(ranges) or not 0 < len(whole) <= _MAX_FIELDS:
+        fields = [each for each in ranges if each]
+        if len(fields) < len(ranges) or not 0 < len(fields) <= _MAX_FIELDS:
             raise InputError(
                 f"gym:{self.env_id} has the observation space {env.observation_space}, but decisim "
-                "needs a few whole numbers: Discrete, MultiDiscrete, or a Tuple or Dict of them. "
-                "Register a version with a wrapper that sorts observations into bins."
+                f"needs up to {_MAX_FIELDS} numbers: Discrete, MultiDiscrete, Box, or a Tuple or "
+                "Dict of them. Register a version with a wrapper that gives fewer."
             )
-        if len(whole) == 1:
-            return {"observation": whole[0]}
-        return {f"observation_{place}": each for place, each in enumerate(whole)}
+        if len(fields) == 1:
+            return {"observation": fields[0]}
+        return {f"observation_{place}": each for place, each in enumerate(fields)}
 
 
 class GymModel(Model):
@@ -91,7 +106,7 @@ class GymModel(Model):
         return Recipe(self._env_id, keywords)
 
 
-def _ranges(space: spaces.Space[Any]) -> Iterator[Integer | None]:
+def _ranges(space: spaces.Space[Any]) -> Iterator[Integer | Real | None]:
     if isinstance(space, spaces.Discrete):
         yield Integer(int(space.start), int(space.start + space.n - 1))
     elif isinstance(space, spaces.Tuple | spaces.Dict):
@@ -105,18 +120,22 @@ def _ranges(space: spaces.Space[Any]) -> Iterator[Integer | None]:
     elif isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.integer):
         for low, high in zip(space.low.flat, space.high.flat, strict=True):
             yield Integer(int(low), int(high))
+    elif isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+        for low, high in zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True):
+            yield Real(low, high) if -_HUGE < low < high < _HUGE else Real()
     else:
         yield None
 
 
-def whole_numbers(space: spaces.Space[Any], observation: Any) -> list[int]:
+def numbers_in(space: spaces.Space[Any], observation: Any) -> list[Any]:
     """An observation's parts, in the order of `state_fields`."""
     if isinstance(space, spaces.Discrete):
         return [int(observation)]
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        return [number for key, part in parts for number in whole_numbers(part, observation[key])]
-    return [int(number) for number in np.ravel(observation)]
+        return [number for key, part in parts for number in numbers_in(part, observation[key])]
+    is_real = isinstance(space, spaces.Box) and space.dtype.kind == "f"
+    return list(np.asarray(observation, float if is_real else np.int64).ravel().tolist())
 
 
 def _layers(env: Environment) -> Iterator[Environment]:

@@ -11,7 +11,7 @@ from typing import Any
 
 _ENTRY_POINT = "decisim.adapters.gym_env:ModelEnv"
 _TIME_LIMIT = "decisim.adapters.gym_env:OuterTimeLimit"
-ENVIRONMENTS = {"decisim/McCall-v0": "mccall", "decisim/Huggett-v0": "huggett"}
+ENVIRONMENTS = {f"decisim/{name}-v0": name.lower() for name in ("McCall", "Huggett", "Growth")}
 
 
 def register_with_gymnasium() -> None:

@@ -1,7 +1,6 @@
 """A many-agent world as a PettingZoo parallel environment, on the one population loop."""
 
 import copy
-import math
 import secrets
 import zlib
 from collections.abc import Mapping
@@ -10,22 +9,21 @@ from typing import Any, ClassVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from decisim.adapters.controls import action_space, box
+from decisim.adapters.controls import given_numbers
 from decisim.adapters.extra import gym_extra
-from decisim.adapters.outlook import Outlook, observation_limits
+from decisim.adapters.outlook import Outlook, check_sight, observation_limits
 from decisim.adapters.playback import Playback
+from decisim.adapters.spaces import action_space, box
 from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.core import needs
 from decisim.core.world import World
 from decisim.errors import InputError
 from decisim.native import tag
 from decisim.simulation.simulation import Simulation
-from decisim.spaces.plane import Plane
 
 with gym_extra():
     from pettingzoo import ParallelEnv
 
-MAX_SIGHT = 100
 _WRAPPER_STREAM = 2**32  # for SuperSuit's wrappers that draw from `np_random`; no run uses it
 _AGENT = "agent"  # the name of the one kind of a world that lists none
 ByAgent = dict[str, Any]
@@ -41,7 +39,7 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         self._world, self._sight, self._strict = world, sight, strict
         self.max_cycles = max_cycles
         prepared = world.prepare()
-        _check_sight(prepared, sight)
+        check_sight(prepared, sight)
         self._kinds = kinds = list(needs.kinds_of(prepared)) or [_AGENT]
         models = dict(zip(kinds, prepared._kind_models(), strict=True))
         limits = {name: observation_limits(prepared, kind, sight) for name, kind in models.items()}
@@ -154,16 +152,14 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
             agents, space = [self.agents[row] for row in rows.tolist()], self._actions_of[name]
             try:
                 given = [actions[agent] for agent in agents]
-                numbers = np.array(given, dtype=float).reshape(len(given))
+                found[rows] = given_numbers(kind, given, len(given))
             except KeyError as missing:
                 raise InputError(
                     f"Every living agent needs an action; {missing} has none."
                 ) from None
             except (TypeError, ValueError):
                 raise InputError(f"Every {name}'s action must be in {space}.") from None
-            found[rows] = within = np.minimum(np.maximum(numbers, kind.lowest), kind.highest)
-            wrong = np.isnan(numbers) if kind.real_actions else np.rint(within) != numbers
-            if wrong.any():
+            if (wrong := np.isnan(found[rows])).any():
                 agent = agents[wrong.argmax()]
                 raise InputError(f"{agent}'s action {actions[agent]} is not in {space}.")
         return found
@@ -177,11 +173,13 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         self.possible_agents += [self.agents[row] for row in new[np.argsort(ids[new])]]
         self._last_id = ids.max(initial=self._last_id)
         are_real = [kind.real_actions for kind in self.simulation.model._kind_models()]
-        observations, infos = {}, {}
-        rows = zip(self.agents, groups, self._outlook.observe(), strict=True)
-        for agent, group, (observed, mask) in rows:
-            observations[agent] = observed
-            infos[agent] = {} if are_real[group] else {"action_mask": mask}
+        observations, infos = dict.fromkeys(self.agents), dict.fromkeys(self.agents)
+        for is_real, seen in zip(
+            are_real, self._outlook.observe(range(len(are_real))), strict=True
+        ):
+            for row, observed, mask in zip(seen.rows.tolist(), *seen[1:], strict=True):
+                observations[self.agents[row]] = observed
+                infos[self.agents[row]] = {} if is_real else {"action_mask": mask}
         return observations, infos
 
     def _last_observation(self, agent: str) -> NDArray[np.float64]:
@@ -202,16 +200,6 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
 
     def render(self) -> None:
         """There is no picture here. `simulation.layers()` and `simulation.agents()` hold it all."""
-
-
-def _check_sight(world: World, sight: Any) -> None:
-    if sight is None:
-        return
-    if any(isinstance(space, Plane) for space in needs.spaces_of(world)):
-        if not (isinstance(sight, int | float) and 0 <= sight < math.inf):
-            raise InputError(f"sight must be a distance, 0 or more, not {sight}.")
-    elif not (isinstance(sight, int) and 0 <= sight <= MAX_SIGHT):
-        raise InputError(f"sight must be a whole number from 0 to {MAX_SIGHT}, not {sight}.")
 
 
 @takes_parameters

@@ -83,9 +83,16 @@ def as_mechanism(mechanism: MechanismLike) -> Mechanism:
         else:
             found = _builtin("mechanism", name, builtin.MECHANISMS)
     if inspect.isfunction(found):
-        if len(inspect.signature(found).parameters) != len(("model", "state", "chance")):
-            raise InputError(f"The rule {found.__name__} must take (model, state, chance).")
-        found = rule_from(found)
+        parameters = list(inspect.signature(found).parameters)
+        if parameters[1:2] == ["legal"]:
+            found = _builtin("mechanism", "policy", builtin.MECHANISMS)(function=found)
+        elif len(parameters) == len(("model", "state", "chance")):
+            found = rule_from(found)
+        else:
+            raise InputError(
+                f"The rule {found.__name__} must take (model, state, chance), or as a policy in "
+                "plain Python (observations, legal)."
+            )
     if isinstance(found, type) and issubclass(found, Mechanism):
         found = found()
     if not isinstance(found, Mechanism):

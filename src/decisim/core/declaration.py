@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+from decisim.core.action_space import has_components
+from decisim.core.fields import check_fields
 from decisim.core.hooks import Hooks
 from decisim.errors import InputError, unknown
 from decisim.native.markers import marks
@@ -29,7 +31,17 @@ def check_declaration(model: Any) -> None:
         raise InputError(f"{model.name} needs a method `step(self, state, action, chance)`.")
     if model.defines("observe") and "observations" not in vars(model):
         raise InputError(f"{model.name} has `observe`, so `setup` must set `self.observations`.")
+    if has_features(model):
+        check_fields(model.feature_ranges, attribute="feature_ranges")
+        if model.defines("observe"):
+            raise InputError(f"{model.name} has both `observe` and `features`. Keep one.")
+    if has_components(model.actions) and hasattr(model, "_sim_kinds"):
+        raise InputError(f"{model.name}: only in a ds.Model can an action have several components.")
     check_names(model)
+
+
+def has_features(model: Any) -> bool:
+    return "feature_ranges" in vars(model) and model.defines("features")
 
 
 @cache

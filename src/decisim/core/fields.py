@@ -3,9 +3,10 @@
 import dataclasses
 import keyword
 import math
+import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 from decisim.errors import InputError, unknown
 from decisim.native import State, records, state_class, tag
 
-MAX_ACTIONS = 100_000
 NOBODY = -1
 _EXPONENT_BITS = 0x7FF << 52  # All set in an infinity or a NaN.
 _LARGEST_INDEX = 2**62
@@ -52,7 +52,35 @@ class Id(Integer):
 
 @dataclass(frozen=True)
 class Real:
-    """A state field that holds any finite number."""
+    """A state field that holds any finite number.
+
+    Its range is what the solver's grid and a learner's tiles cover. A state may still leave it.
+
+    Args:
+        low: The lower end of the range.
+        high: The upper end.
+        points: How many points the solver's grid has, both ends included; its own choice if none.
+        scale: "even", or "log" for points that lie closer together at the lower end.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    points: int | None = None
+    scale: Literal["even", "log"] = "even"
+
+    def __post_init__(self) -> None:
+        if (self.low, self.high, self.points, self.scale) == (None, None, None, "even"):
+            return
+        if not _is_range(self.low, self.high):
+            raise InputError(f"{self} needs finite numbers with low < high, as in ds.Real(0, 10).")
+        if self.scale not in ("even", "log"):
+            raise InputError(f"{self} needs the scale 'even' or 'log'.")
+        if not _are_points(self.points, 3):
+            raise InputError(f"{self} needs a whole number of points, 3 or more.")
+
+    @property
+    def has_range(self) -> bool:
+        return self.low is not None
 
 
 @dataclass(frozen=True)
@@ -62,19 +90,29 @@ class Interval:
     Args:
         low: The lowest action.
         high: The highest action.
-        points: How many actions that list has, both ends included.
+        points: How many actions that list has, both ends included. If none, 21, or fewer for each
+            component of an action that has several.
     """
 
     low: float
     high: float
-    points: int
+    points: int | None = None
 
     def __post_init__(self) -> None:
-        if not (self.low < self.high and self.points >= 2):
-            raise InputError(f"{self} needs low < high and at least two points.")
+        if not (_is_range(self.low, self.high) and _are_points(self.points, 2)):
+            raise InputError(f"{self} needs finite numbers with low < high, and 2 or more points.")
 
 
-Actions = int | Sequence[str] | Interval
+def _is_range(low: Any, high: Any) -> bool:
+    are_numbers = isinstance(low, numbers.Real) and isinstance(high, numbers.Real)
+    return are_numbers and bool(-math.inf < low < high < math.inf)
+
+
+def _are_points(points: Any, fewest: int) -> bool:
+    return points is None or (isinstance(points, numbers.Integral) and int(points) >= fewest)
+
+
+Actions = int | Sequence[str] | Interval | Sequence[Interval]
 
 
 @dataclass(frozen=True)
@@ -96,9 +134,13 @@ class Header:
         return *own, *((name, moved.format(name)) for name in self.places)
 
 
-def check_fields(fields: Mapping[str, Integer | Real], may_be_empty: bool = False) -> None:
+def check_fields(
+    fields: Mapping[str, Integer | Real], may_be_empty: bool = False, attribute: str = "state"
+) -> None:
     if not isinstance(fields, Mapping) or not (fields or may_be_empty):
-        raise InputError("`self.state` must be a dict such as {'wage': ds.Integer(0, 60)}.")
+        raise InputError(
+            f"`self.{attribute}` must be a dict such as {{'wage': ds.Integer(0, 60)}}."
+        )
     for name, field in fields.items():
         if not name.isidentifier() or keyword.iskeyword(name) or name[0] == "_":
             raise InputError(f"The state field '{name}' needs a plain Python name.")
@@ -181,20 +223,3 @@ class StateSpace:
                     f"{field.low} to {field.high}"
                 )
         return None
-
-
-def action_labels(actions: Actions) -> Sequence[Any]:
-    """The name or value of each action that a mechanism may pick from a list."""
-    if isinstance(actions, Interval):
-        count = actions.points
-    elif isinstance(actions, int | np.integer):
-        count = int(actions)
-    elif isinstance(actions, list | tuple) and all(isinstance(name, str) for name in actions):
-        count = len(actions)
-    else:
-        raise InputError("`self.actions` must be a count, a list of names or a ds.Interval.")
-    if not 1 <= count <= MAX_ACTIONS:
-        raise InputError(f"A model needs 1 to {MAX_ACTIONS:,} actions, not {count:,}.")
-    if isinstance(actions, Interval):
-        return np.linspace(actions.low, actions.high, count).tolist()  # type: ignore[no-any-return]
-    return actions if isinstance(actions, Sequence) else range(count)

@@ -47,6 +47,7 @@ class Hooks(SharedState):
         self.state: Mapping[str, Integer | Real]
         self.actions: Actions
         self.observations: int  # how many values `observe` can give, if it is overridden
+        self.feature_ranges: Mapping[str, Integer | Real]  # of what `features` gives, if anything
         self.plan_discount: float  # for planners; `discount` unless set
 
     def start(self, state: State, chance: Chance) -> None:
@@ -93,6 +94,15 @@ class Hooks(SharedState):
             state: The agent's fields.
         """
         return self.index(state)
+
+    @offered
+    def features(self, state: State) -> Any:
+        """What learners see in place of the fields: a number for each of `self.feature_ranges`.
+
+        Args:
+            state: The agent's fields.
+        """
+        raise NotImplementedError
 
     def appeal(self, state: State, action: Any) -> float:
         """How good `action` looks at a glance. `greedy` takes the most appealing action.

@@ -223,6 +223,21 @@ class Mechanism(Settings, Compiled, interface=True):
         return None
 
     @python_only
+    def greedy_actions(self, model: Model, states: NDArray[np.int64]) -> NDArray[np.float64] | None:
+        """A learner's action in each state if it did not explore. Asking must change nothing.
+
+        Args:
+            model: The model, to read.
+            states: A row of words for each state. `.view(model.space.dtype)` names the fields.
+        """
+        return None
+
+    @python_only
+    def _between_ticks(self, simulation: Any, group: int) -> int | None:
+        """For one that decides in Python. Returns how many ticks may pass until the next call."""
+        return None
+
+    @python_only
     def plan_value(self) -> float | None:
         """The exact value of its plan from the start, if that changes from step to step."""
         return None
@@ -367,7 +382,7 @@ class Rule(Mechanism):
         raise NotImplementedError
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
-        return float(self.choose(model, state, chance))
+        return model.as_number(self.choose(model, state, chance))
 
 
 def rule_from(function: Callable[[Any, State, Chance], Any]) -> Rule:

@@ -8,14 +8,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from decisim.core import batches
+from decisim.core import action_space, batches
+from decisim.core.action_space import Components
 from decisim.core.agents import turns
 from decisim.core.agents.queue import Queue
 from decisim.core.chance import Chance
 from decisim.core.clock import Clock
 from decisim.core.crowd import Crowd
 from decisim.core.declaration import check_declaration
-from decisim.core.fields import Interval, Real, StateSpace, action_labels
+from decisim.core.fields import Real, StateSpace
 from decisim.core.hooks import Hooks
 from decisim.core.layer import Layer
 from decisim.core.outcome import Fate, StepResult, checked
@@ -26,9 +27,12 @@ from decisim.errors import InputError
 from decisim.native import (
     Binding,
     State,
+    as_reals,
+    one_number,
     optional,
     python_only,
     raw_fields,
+    real_at,
     unchecked,
     virtual,
 )
@@ -95,9 +99,37 @@ class Model(Settings, Hooks, interface=True):
     def _real_option(self, example: float, index: int) -> Any:
         return self.options[index]
 
+    @_option_like.register(Components)
+    def _tuple_option(self, example: Components, index: int) -> Any:
+        return example.decode(self.options[index])
+
     def as_action(self, action: float) -> Any:
         """Kernels carry actions as real numbers; this restores the type that `step` expects."""
-        return type(self.example_action)(action)
+        return self._action_like(self.example_action, action)
+
+    @singledispatchmethod
+    def _action_like(self, example: Any, action: float) -> Any:
+        return type(example)(action)
+
+    @_action_like.register(Components)
+    def _tuple_action(self, example: Components, action: float) -> Any:
+        return example.decode(action)
+
+    def as_number(self, action: Any) -> float:
+        """The reverse of `as_action`, which `decide` needs for an action with several components.
+
+        Args:
+            action: As `step` receives it.
+        """
+        return float(self._number_like(self.example_action, action))
+
+    @singledispatchmethod
+    def _number_like(self, example: Any, action: Any) -> Any:
+        return one_number(action)
+
+    @_number_like.register(Components)
+    def _tuple_number(self, example: Components, action: Any) -> float:
+        return example.encode(as_reals(action))
 
     @virtual
     def begin(self, state: State, chance: Chance) -> None:
@@ -109,9 +141,10 @@ class Model(Settings, Hooks, interface=True):
     @virtual
     def allows(self, state: State, action: float) -> bool:
         """Whether the action exists and is `legal`."""
-        if not (self.lowest <= action <= self.highest and self.as_action(action) == action):
+        if not self.lowest <= action <= self.highest:
             return False
-        return bool(self.legal(state, self.as_action(action)))
+        typed = self.as_action(action)
+        return self.as_number(typed) == action and bool(self.legal(state, typed))
 
     @singledispatchmethod
     def _sim_allows(self, action: Any, state: State) -> bool:
@@ -136,6 +169,14 @@ class Model(Settings, Hooks, interface=True):
         if not 0 <= observation < self.observations:
             raise ValueError("`observe` gave a number outside 0 to self.observations - 1")
         return int(observation)
+
+    @optional("features")
+    def _sim_features(self, state: State, address: int, count: int) -> None:
+        features = as_reals(self.features(state))
+        if len(features) != count:
+            raise ValueError("`features` must return a number for each of self.feature_ranges")
+        for place in range(count):
+            real_at(address)[place] = features[place]
 
     @optional("appeal")
     def appraise(self, state: State, action: float) -> float:
@@ -298,14 +339,12 @@ class Model(Settings, Hooks, interface=True):
     def _declare_with(self, space: StateSpace, clock: Clock) -> None:
         self.space, self.ranges, self.state_words = space, space.ranges(), space.words
         self.sim_first_word, self.sim_first_own_word = space.first_word, space.first_own_word
-        self._labels = action_labels(self.actions)
+        self._labels = action_space.action_labels(self.actions)
         self.action_count = len(self._labels)
-        self.real_actions = isinstance(self.actions, Interval)
-        self.options = np.array(
-            self._labels if self.real_actions else range(self.action_count), float
-        )
+        self.real_actions = bool(action_space.intervals_of(self.actions))
+        self.options = action_space.listed_numbers(self.actions, self._labels)
         self.lowest, self.highest = float(self.options[0]), float(self.options[-1])
-        self.example_action = 0.0 if self.real_actions else 0
+        self.example_action = action_space.example_action(self.actions)
         vars(self).setdefault("observations", self.space.size)
         vars(self).setdefault("plan_discount", self.discount)
         Sealer(self)
@@ -373,7 +412,10 @@ class Model(Settings, Hooks, interface=True):
 
     @python_only
     def _declared_spaces(self) -> list[Any]:
-        return [(m.space.fields, m.labels(), m.observations) for m in self._kind_models()]
+        return [
+            (m.space.fields, m.labels(), m.observations, vars(m).get("feature_ranges"))
+            for m in self._kind_models()
+        ]
 
     @python_only
     def defines(self, hook: str) -> bool:

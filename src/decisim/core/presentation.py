@@ -108,7 +108,8 @@ _EXAMPLES = {
 }
 # For a model of one agent. `World` has its own.
 _DEFAULT = Presentation(
-    headline={"regret": "lower", "episode_return": "higher", "mean_reward": "higher"},
+    headline={"regret": "lower"}
+    | dict.fromkeys(("test_return", "episode_return", "mean_reward"), "higher"),
     scales={"regret": "value"},
     series=("regret", "episode_return"),
     minor=("reward", "value", "value_se"),

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from decisim.core.actions import nearest_option
 from decisim.core.chance import Chance
@@ -13,8 +14,8 @@ from decisim.errors import RunError
 from decisim.exact.chain import Chain
 from decisim.exact.listing import first_state, next_state
 from decisim.exact.optimum import Optimum
-from decisim.exact.tables import Floats
-from decisim.native import Compiled, State, explained, kernel, state_at
+from decisim.exact.tables import Floats, Indices
+from decisim.native import Compiled, State, explained, kernel, python_only, state_at
 
 _OUTCOMES_OF_A_CHOICE = 100_000
 _DECISIONS = 2000  # about how many a sampled score may take
@@ -45,6 +46,31 @@ def list_choice(
         odds[index] += listing.probability
         more = listing.next_outcome()
     return True
+
+
+class Decisions(Compiled):
+    """What a mechanism does in many states at once, without exploring if it is a learner."""
+
+    def __init__(self, model: Model, mechanism: Mechanism, chance: Chance) -> None:
+        self.model, self.mechanism, self.chance = model, mechanism, chance
+
+    @python_only
+    def of(self, states: NDArray[np.int64], rows: Indices) -> Floats | None:
+        """The actions in some rows of `states`. None for a learner that cannot tell."""
+        kind = type(self.mechanism)
+        if kind.greedy_actions is not Mechanism.greedy_actions:
+            return self.mechanism.greedy_actions(self.model, states[rows])
+        if kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect:
+            return None
+        actions = np.zeros(len(rows))
+        self._decide(states, rows, actions)
+        return actions
+
+    @kernel
+    def _decide(self, states: NDArray[np.int64], rows: Indices, actions: Floats) -> None:
+        for place in range(len(rows)):
+            state = state_at(states, rows[place])
+            actions[place] = self.mechanism.decide(self.model, 0, state, self.chance)
 
 
 class _Probe(Compiled):

@@ -1,11 +1,13 @@
 """`random`, `greedy` and `rule`, the rules that suit any model."""
 
 import math
+from functools import singledispatchmethod
 from typing import Any
 
 import numpy as np
 
 from decisim.core import needs
+from decisim.core.action_space import Components
 from decisim.core.actions import random_action
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism, Rule, Task
@@ -57,7 +59,15 @@ class OwnRule(Rule):
     _compiles_lazily = True  # In sequential turns, the loop calls the model's rule directly.
 
     def choose(self, model: Any, state: State, chance: Chance) -> Any:
-        return number_from(model.rule(state, chance), model.rule)
+        return self._checked(model.example_action, model, model.rule(state, chance))
+
+    @singledispatchmethod
+    def _checked(self, example: Any, model: Any, action: Any) -> Any:
+        return number_from(action, model.rule)
+
+    @_checked.register(Components)
+    def _checked_later(self, example: Components, model: Any, action: Any) -> Any:
+        return action
 
 
 class _Appeal(Compiled):

@@ -13,7 +13,7 @@ from decisim.native.agents import (
     kind_mask,
     word_of,
 )
-from decisim.native.answers import number_from
+from decisim.native.answers import as_reals, number_from, one_number
 from decisim.native.arrays import Shared, records, resized
 from decisim.native.compiled import Compiled
 from decisim.native.compiler import kernel, modular
@@ -57,6 +57,7 @@ __all__ = [
     "as_agent",
     "as_agents",
     "as_float",
+    "as_reals",
     "bytes_at",
     "changing",
     "copy_numbers",
@@ -69,6 +70,7 @@ __all__ = [
     "must_use",
     "number_from",
     "offered",
+    "one_number",
     "optional",
     "outlined",
     "prefetch",

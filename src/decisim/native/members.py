@@ -91,7 +91,8 @@ class BoundMethod(kinds.Callable):  # type: ignore[misc]
                     f"`{parameter}` of `{self.member}` must be a whole number. Use int()"
                 )
         result = compiled_for(body, folded).signature.return_type
-        if self.owner.methods[self.member].answers:
+        has_components = self.member == "choose" and isinstance(result, kinds.BaseTuple)
+        if self.owner.methods[self.member].answers and not has_components:
             require_number(body, result)
         without_self = inspect.Signature(list(declared.parameters.values())[len(own) :])
         found = templates.signature(result, *folded[len(own) :], recvr=self)

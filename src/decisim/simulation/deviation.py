@@ -39,6 +39,9 @@ class _Deviation(Mechanism):
         if self.switches:
             self.planner.reserve(agents, ticks, transitions)
 
+    def _between_ticks(self, simulation: Any, group: int) -> int | None:
+        return self.usual._between_ticks(simulation, group)
+
     def survey(self, model: Model, crowd: Crowd, chance: Chance) -> None:
         self.usual.survey(model, crowd, chance)
         if self.switches:

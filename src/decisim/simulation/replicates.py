@@ -28,7 +28,9 @@ def is_repeatable(model: Model, composition: Composition) -> bool:
     def holds_only_arrays(mechanism: Mechanism) -> bool:
         is_known = is_ours(type(mechanism)) or hasattr(mechanism, "source")
         inner = (each for each in mechanism.settings().values() if isinstance(each, Mechanism))
-        return is_known and not mechanism.spreads() and all(map(holds_only_arrays, inner))
+        is_compiled = type(mechanism)._between_ticks is Mechanism._between_ticks
+        is_plain = is_known and is_compiled and not mechanism.spreads()
+        return is_plain and all(map(holds_only_arrays, inner))
 
     is_compiled = model.replayable and not model.interpreted
     return is_compiled and all(holds_only_arrays(group.mechanism) for group in composition.groups)

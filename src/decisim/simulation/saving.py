@@ -22,6 +22,7 @@ from decisim.catalog import builtin
 from decisim.catalog.composition import Composition, CompositionLike, GroupSpec, as_composition
 from decisim.catalog.names import ModelLike, as_model
 from decisim.catalog.plain import plain
+from decisim.core.fields import Integer, Real
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
 from decisim.core.snapshot import Snapshot
@@ -176,10 +177,14 @@ def _rebuilt(saved: Mapping[str, Any], kind: str, given: Any = None) -> Any:
     return type(given)(**saved["settings"] | rules | objects)
 
 
+def _limits(field: Integer | Real) -> list[Any]:
+    return [] if field == Real() else list(vars(field).values())
+
+
 def _spaces(model: Model) -> list[Any]:
     found = []
     for kind in model._kind_models():
-        fields = {name: list(vars(field).values()) for name, field in kind.space.fields.items()}
+        fields = {name: _limits(field) for name, field in kind.space.fields.items()}
         found += [plain(list(fields.items())), plain(kind.labels()), int(kind.observations)]
     return found
 

@@ -21,6 +21,7 @@ from decisim.native import explained
 from decisim.native.compiler import compile_clock
 from decisim.native.origin import is_ours
 from decisim.simulation.simulation import Simulation
+from decisim.simulation.trials import trial_scores
 
 MAX_SCORED_PAIRS = 50_000_000  # states × actions
 MAX_FOLLOWED_PAIRS = 100_000  # Larger models are scored at the end only.
@@ -49,7 +50,7 @@ class Scorekeeper:
     def final(self) -> Scores:
         """The scores that are worked out only at the end."""
         scorer = self._current()
-        return {} if scorer.follows else scorer.scores()
+        return ({} if scorer.follows else scorer.scores()) | scorer.trials()
 
     def policy_columns(self) -> dict[str, NDArray[Any]]:
         """The final policy beside the optimal one: a line for each state and legal action."""
@@ -117,6 +118,18 @@ class _Scorer:
                 self._policy, self._scores = np.array(policy), self._exact(self.optimum, policy)
                 self.is_fixed = not self._has_table and is_ours(type(self.model))
         return self._scores or {}
+
+    def trials(self) -> Scores:
+        if self.model.replayable:
+            return {}
+        chance = Chance(self.model._seed, _SCORING_STREAM)
+        with compile_clock.running(), explained():
+            return trial_scores(self.model, self._decisions(chance), chance)
+
+    def _decisions(self, chance: Chance) -> behaviour.Decisions:
+        is_asked = type(self.mechanism).greedy_actions is not Mechanism.greedy_actions
+        mechanism = self.mechanism if is_asked or self._learns else self._copy()
+        return behaviour.Decisions(self.model, mechanism, chance).pack(self.model.binding)
 
     def _exact(self, optimum: Optimum, policy: Floats) -> Scores:
         tables = optimum.tables

@@ -137,6 +137,11 @@ class Simulation:
             )
             for index, (group, own, count) in enumerate(groups)
         ]
+        self._called_back = [
+            index
+            for index, each in enumerate(self.mechanisms)
+            if type(each)._between_ticks is not Mechanism._between_ticks
+        ]
         self._measures = measures_of(model)
         self._in_python = {name: each for name, each in self._measures.items() if each.in_python}
         self._may_end = any(each.role == "stop" for each in self._measures.values())
@@ -242,6 +247,11 @@ class Simulation:
             for each in self._in_python.values():
                 if each.every:
                     ticks = min(ticks, -step % each.every or each.every * (not loop.is_mid_tick))
+            for index in self._called_back if not loop.is_mid_tick else ():
+                with self._explained():
+                    mechanism = self._groups[index].mechanisms[0]
+                    ticks = min(ticks, mechanism._between_ticks(self, index) or ticks)
+            ticks *= not (self._called_back and loop.is_mid_tick)
             budget, self._budget = self._budget, None
             most, transitions = budget or loop.reserve([g.count for g in self._groups], ticks)
             with self._explained():

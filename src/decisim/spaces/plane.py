@@ -165,7 +165,7 @@ class Plane(CellSpace):
     # As a space.
 
     def _fields(self) -> dict[str, Integer | Real]:
-        return {"x": Real(), "y": Real()}
+        return {"x": Real(0, self.width), "y": Real(0, self.height)}
 
     def _cell_count(self, founders: int) -> int:
         """Bins are no smaller than the usual radius, and no more than memory should hold."""

@@ -141,8 +141,10 @@ class Imagination(Compiled, interface=True):
         total, weight = 0.0, 1.0
         self.steps.leave_tree()
         for _ in range(steps):
-            action = self.model.as_action(self.policy.choose(self.model, self.state, chance))
-            if not (self.policy.always_legal or self.model.allows(self.state, action)):
+            chosen = self.policy.choose(self.model, self.state, chance)
+            number = self.model._number_like(self.model.example_action, chosen)
+            action = self.model.as_action(number)
+            if not (self.policy.always_legal or self.model.allows(self.state, number)):
                 raise ValueError("the rollout policy chose an action that is not legal")
             outcome = self._step(action, chance)
             total += weight * outcome.real
