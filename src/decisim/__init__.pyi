@@ -102,6 +102,7 @@ from .results.result import load as load
 from .simulation.saving import load_learner as load_learner
 from .simulation.saving import save_learner as save_learner
 from .simulation.simulation import Simulation as Simulation
+from .solving import find_equilibrium as find_equilibrium
 from .solving import solve as solve
 from .spaces.game import Game as Game
 from .spaces.game import Payoffs as Payoffs

@@ -14,9 +14,8 @@ from decisim.core.declaration import HOOKS
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
 from decisim.errors import DecisimError
-from decisim.exact.remembered import optimum_of
-from decisim.exact.tables import NotSolvable
-from decisim.mechanisms.rational import Rational
+from decisim.exact.remembered import best_of
+from decisim.exact.tables import NotSolvable, world_obstacle
 from decisim.native.digest import Digests, nested_code
 from decisim.native.faults import at_line
 from decisim.native.origin import is_ours
@@ -116,8 +115,8 @@ def _check_model(model: Model) -> Iterator[Finding]:
 def _unsolvable(model: Model) -> str | None:
     """Some obstacles show only when the steps are listed."""
     try:
-        if type(Rational().suited_to(built := model.build())) is Rational:
-            optimum_of(built, patient=False)
+        if not (built := model.build()).defines("aggregate") and not world_obstacle(built):
+            best_of(built, patient=False)
     except NotSolvable as error:
         return str(error)
     return None

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from decisim.core.alias import alias_columns, fill_aliases
+from decisim.core.quadrature import NORMAL, UNIFORM, quadrature
 from decisim.core.seeding import seed_key
 from decisim.errors import InputError
 from decisim.native import (
@@ -90,6 +91,8 @@ class Chance(Compiled):
         self.listing = False
         self.probability = 1.0  # of the outcome being listed
         self.draws = self.known_draws = 0
+        self.nodes = quadrature(0)  # what it lists for a continuous draw; with none, it refuses
+        self.real_draws = self.most_real_draws = 0
         self.path = records(MAX_LISTED_DRAWS, choice=int, options=int)
 
     # What models and mechanisms call.
@@ -194,28 +197,27 @@ class Chance(Compiled):
         return pool[:count]
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        """A real number from `low` up to `high`. A model that uses it cannot be solved exactly.
+        """A real number from `low` up to `high`.
 
         Args:
             low: The lower end, which is included.
             high: The upper end, which is not.
         """
         if self.listing:
-            raise ValueError(
-                "a draw from a continuous distribution has no list of outcomes. The exact solver "
-                "needs one, and so does `greedy` unless the model has an `appeal` method"
-            )
+            return low + (high - low) * self._list_node(UNIFORM)
         return low + (high - low) * self._unit()
 
     def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
-        """A normal draw. A model that uses it cannot be solved exactly.
+        """A normal draw.
 
         Args:
             mean: The mean of the distribution.
             sd: Its standard deviation.
         """
-        radius = math.sqrt(-2 * math.log(1 - self.uniform()))
-        return mean + sd * radius * math.cos(2 * math.pi * self.uniform())
+        if self.listing:
+            return mean + sd * (self._list_node(NORMAL) if sd != 0 else 0.0)
+        radius = math.sqrt(-2 * math.log(1 - self._unit()))
+        return mean + sd * radius * math.cos(2 * math.pi * self._unit())
 
     # What kernels call.
 
@@ -235,7 +237,7 @@ class Chance(Compiled):
         """Make the next replay of a function take its first outcome."""
         self.listing = True
         self.probability = 1.0
-        self.draws = self.known_draws = 0
+        self.draws = self.known_draws = self.real_draws = 0
 
     @unchecked
     def next_outcome(self) -> bool:
@@ -245,7 +247,7 @@ class Chance(Compiled):
             depth -= 1
         if depth > 0:
             self.path[depth - 1].choice += 1
-        self.probability, self.draws, self.known_draws = 1.0, 0, depth
+        self.probability, self.draws, self.real_draws, self.known_draws = 1.0, 0, 0, depth
         return depth > 0
 
     @modular
@@ -266,6 +268,17 @@ class Chance(Compiled):
             draw.choice, draw.options = 0, options
         self.draws += 1
         return int(draw.choice)
+
+    @outlined
+    @unchecked
+    def _list_node(self, distribution: int) -> float:
+        self.real_draws += 1
+        self.most_real_draws = max(self.most_real_draws, self.real_draws)
+        if self.nodes.shape[1] == 0:
+            raise ValueError("a draw from a continuous distribution has no exact list of outcomes")
+        node = self.nodes[distribution, self._branch(self.nodes.shape[1])]
+        self.probability *= node.probability
+        return float(node.value)
 
     @outlined
     def _list_evenly(self, count: int) -> int:

@@ -233,6 +233,11 @@ class Mechanism(Settings, Compiled, interface=True):
         return None
 
     @python_only
+    def _set_step(self, step: int) -> bool:
+        """Put the first agent at a step of its episode. True if `learn` keeps nothing but that."""
+        return False
+
+    @python_only
     def _between_ticks(self, simulation: Any, group: int) -> int | None:
         """For one that decides in Python. Returns how many ticks may pass until the next call."""
         return None

@@ -24,6 +24,7 @@ from decisim.core.ticks import Scheduled, Turns, all_events, all_measures, sched
 from decisim.errors import InputError
 from decisim.native import State, explained, kind_mask, offered, python_only, takes_lists
 from decisim.native.compiled import class_constants
+from decisim.native.frozen import names_in
 
 
 class World(Model):
@@ -192,13 +193,19 @@ class World(Model):
             self._declare_meeting([*spaces.values()])
         else:
             super()._declare()
-            if self._sim_schedules:  # Measures may list the agents.
+            if self._sim_schedules or self._aggregate_lists_agents():
                 self.sim_agents: Population = meeting.population_of(
                     {type(self): self.space}, self.space, (), Turns(), self.agents
                 )
         check_records(self)
         if self.agents == 0 and not self._sim_turns:
             raise InputError(f"{self.name}: agents=0 is not allowed: none could ever join.")
+
+    @python_only
+    def _aggregate_lists_agents(self) -> bool:
+        is_ours = type(self).everyone is World.everyone and "everyone" not in vars(self)
+        code = getattr(self.aggregate, "__code__", None)
+        return is_ours and code is not None and "everyone" in names_in(code)
 
     @python_only
     def _declared_turns(self) -> Turns | None:

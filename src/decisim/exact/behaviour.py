@@ -1,7 +1,4 @@
-"""What a mechanism without a table does: listed if it is a rule, and otherwise sampled."""
-
-import math
-from dataclasses import dataclass
+"""What a mechanism without a table does: listed if it is a rule, and otherwise asked."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,22 +8,11 @@ from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
 from decisim.errors import RunError
-from decisim.exact.chain import Chain
 from decisim.exact.listing import first_state, next_state
-from decisim.exact.optimum import Optimum
 from decisim.exact.tables import Floats, Indices
 from decisim.native import Compiled, State, explained, kernel, python_only, state_at
 
 _OUTCOMES_OF_A_CHOICE = 100_000
-_DECISIONS = 2000  # about how many a sampled score may take
-_FEWEST_EPISODES, _MOST_EPISODES = 30, 1000
-_LONGEST_EPISODE = 100_000
-
-
-@dataclass(frozen=True)
-class Estimate:
-    mean: float
-    standard_error: float
 
 
 def list_choice(
@@ -55,12 +41,13 @@ class Decisions(Compiled):
         self.model, self.mechanism, self.chance = model, mechanism, chance
 
     @python_only
-    def of(self, states: NDArray[np.int64], rows: Indices) -> Floats | None:
+    def of(self, states: NDArray[np.int64], rows: Indices, step: int = 0) -> Floats | None:
         """The actions in some rows of `states`. None for a learner that cannot tell."""
         kind = type(self.mechanism)
         if kind.greedy_actions is not Mechanism.greedy_actions:
             return self.mechanism.greedy_actions(self.model, states[rows])
-        if kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect:
+        learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
+        if learns and not self.mechanism._set_step(step):
             return None
         actions = np.zeros(len(rows))
         self._decide(states, rows, actions)
@@ -74,9 +61,9 @@ class Decisions(Compiled):
 
 
 class _Probe(Compiled):
-    def __init__(self, model: Model, mechanism: Mechanism, chance: Chance) -> None:
-        self.model, self.mechanism, self.chance, self.listing = model, mechanism, chance, Chance()
-        self.states = np.zeros((2, model.state_words), dtype=np.int64)
+    def __init__(self, model: Model, mechanism: Mechanism) -> None:
+        self.model, self.mechanism, self.listing = model, mechanism, Chance()
+        self.states = np.zeros((1, model.state_words), dtype=np.int64)
 
     @kernel
     def list_choices(self, policy: Floats) -> bool:
@@ -89,70 +76,13 @@ class _Probe(Compiled):
             next_state(model, state)
         return True
 
-    @kernel
-    def episode_regret(self, episode: int, values: Floats, horizon: int) -> float:
-        """The sum of what each decision gives up against the best one. NaN if it cannot be had.
-
-        Instead of being discounted, the episode goes on with the probability `discount`.
-        """
-        model, chance, state = self.model, self.chance, state_at(self.states, 0)
-        chance.restart(episode, 0)
-        model.begin(state, chance)
-        regret = 0.0
-        for step in range(horizon or _LONGEST_EPISODE):
-            action = self.mechanism.decide(model, 0, state, chance)
-            if not model.allows(state, action):
-                return math.nan
-            now, then = (step, step + 1) if horizon else (0, 0)
-            regret += values[now, model.index(state)] - self._worth(state, action, values, then)
-            ended = model.transition(state, action, chance).imag != 0
-            if ended or step + 1 == horizon or not chance.flip(model.discount):
-                return float(regret)
-        return math.nan
-
-    def _worth(self, state: State, action: float, values: Floats, line: int) -> float:
-        model, listing, trial = self.model, self.listing, state_at(self.states, 1)
-        worth, more = 0.0, True
-        listing.start_listing()
-        while more:
-            model.copy(state, trial)
-            outcome = model.transition(trial, action, listing)
-            later = 0.0
-            if outcome.imag == 0 and line < len(values):
-                later = values[line, model.index(trial)] if model.is_valid(trial) else math.nan
-            worth += listing.probability * (outcome.real + model.discount * later)
-            more = listing.next_outcome()
-        return worth
-
 
 def listed_policy(model: Model, rule: Mechanism) -> Floats | None:
     """The probability of each action in each state, or None if the choices cannot be listed."""
     policy = np.zeros((model.space.size, model.action_count))
     try:
         with explained():
-            listed = _Probe(model, rule, Chance()).pack(model.binding).list_choices(policy)
+            listed = _Probe(model, rule).pack(model.binding).list_choices(policy)
     except RunError:  # A continuous draw, or a fault in a state that the run may never meet.
         return None
     return policy if listed else None
-
-
-def sampled_regret(
-    model: Model, mechanism: Mechanism, optimum: Optimum, chance: Chance
-) -> Estimate | None:
-    """An unbiased estimate. Luck adds little noise to it, since each decision is priced exactly."""
-    tables = optimum.tables
-    chain, ones = Chain.of_pairs(tables, optimum.planned_pairs[0]), np.ones(tables.states)
-    if tables.horizon is None:
-        lengths = chain.endless_total(ones, tables.discount)
-    else:
-        lengths = chain.total(ones, tables.discount, tables.horizon)
-    episodes = round(_DECISIONS / optimum.from_start(lengths))
-    regrets = np.zeros(min(max(episodes, _FEWEST_EPISODES), _MOST_EPISODES))
-    probe = _Probe(model, mechanism, chance).pack(model.binding)
-    for episode in range(len(regrets)):
-        with explained():
-            regret = probe.episode_regret(episode, optimum.planned_values, tables.horizon or 0)
-        if math.isnan(regret):
-            return None
-        regrets[episode] = regret
-    return Estimate(float(regrets.mean()), float(regrets.std(ddof=1) / math.sqrt(len(regrets))))

@@ -9,7 +9,9 @@ from decisim.errors import InputError
 from decisim.exact.linear import FixedPoints, factored
 from decisim.exact.tables import Floats, Indices, Tables
 
-_DENSE_STATES, _DENSE_CELLS = 128, 65_536  # up to here, full matrices beat sparse ones
+# Up to here full matrices beat sparse ones. BLAS gives larger ones to threads, which stall when all
+# cores are busy.
+_DENSE_STATES, _DENSE_CELLS = 64, 65_536
 _SUM_TOLERANCE = 1e-9
 # The long run is the limit of a chain that restarts with this vanishing probability.
 _RESTART, _RESTART_ROUNDS = 1e-9, 3

@@ -1,9 +1,13 @@
 """The kernel that replays a model's `step` for every state, action and outcome."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
 from decisim.core.model import Model
+from decisim.core.quadrature import quadrature
 from decisim.native import (
     Compiled,
     State,
@@ -42,12 +46,35 @@ def next_state(model: Model, state: State) -> None:
         raw_fields(state)[word] = model.ranges[word].low
 
 
+class Numbering(Compiled):
+    """What a `Lattice` is to a `Lister`, where each state has a number of its own."""
+
+    def __init__(self, model: Model) -> None:
+        self.size, self.number = model.space.size, 0
+
+    def move_to(self, model: Model, state: State, point: int) -> None:
+        """From the state before it."""
+        if point == 0:
+            first_state(model, state)
+        else:
+            next_state(model, state)
+
+    def spread(self, model: Model, state: State) -> int:
+        self.number = model.index(state)
+        return 1
+
+    def corner(self, number: int) -> tuple[int, float]:
+        return self.number, 1.0
+
+
 class Lister(Compiled):
     """Fills the arrays of `Tables`, a stretch at a time. The end counts as one more state."""
 
-    def __init__(self, model: Model) -> None:
-        states, most_pairs = model.space.size, model.space.size * model.action_count
-        self.model, self.chance = model, Chance()
+    def __init__(self, model: Model, grid: Any, nodes: int, choices: int = 0) -> None:
+        self.choices = choices or model.action_count  # in each state
+        states, most_pairs = grid.size, grid.size * self.choices
+        self.model, self.grid, self.chance = model, grid, Chance()
+        self.chance.nodes = quadrature(nodes)
         self.origin = np.zeros((1, model.state_words), dtype=np.int64)
         self.trial = self.origin.copy()
         self.end = states
@@ -65,8 +92,8 @@ class Lister(Compiled):
         self.start = np.zeros(states)
         self.entry_of = np.zeros(states + 1, dtype=np.uint64)  # where a successor was last written
         # Two guesses at an equal row. A miss only stores a row twice.
-        self.row_by_action = np.zeros(model.action_count, dtype=np.uint32)
-        buckets = min(_MOST_BUCKETS, 1 << (64 * (states + model.action_count)).bit_length())
+        self.row_by_action = np.zeros(self.choices, dtype=np.uint32)
+        buckets = min(_MOST_BUCKETS, 1 << (64 * (states + self.choices)).bit_length())
         self.row_by_hash = np.zeros(buckets, dtype=np.uint32)
 
     @python_only
@@ -77,6 +104,10 @@ class Lister(Compiled):
         self.probability = resized(self.probability, entries)
         self.first_entry = resized(self.first_entry, self.rows + 1024)
 
+    @unchecked
+    def option(self, action: int) -> float:
+        return float(self.model.options[np.uint64(action)])
+
     def _origin(self) -> State:
         return state_at(self.origin, 0)
 
@@ -86,7 +117,7 @@ class Lister(Compiled):
     @kernel
     def list_start(self) -> None:
         model, chance, trial = self.model, self.chance, self._trial()
-        first_state(model, self._origin())
+        self.grid.move_to(model, self._origin(), 0)
         chance.start_listing()
         for _ in range(MAX_OUTCOMES_OF_A_STEP):
             model.begin(trial, chance)
@@ -96,7 +127,9 @@ class Lister(Compiled):
             if self._has_changed():
                 self.fault = CHANGED
                 return
-            self.start[model.index(trial)] += chance.probability
+            for corner in range(self.grid.spread(model, trial)):
+                point, weight = self.grid.corner(corner)
+                self.start[point] += chance.probability * weight
             if not chance.next_outcome():
                 return
         self.fault = TOO_MANY_OUTCOMES
@@ -108,8 +141,8 @@ class Lister(Compiled):
         model, origin = self.model, self._origin()
         last_entry = np.uint64(len(self.successor) - self.end - 1)
         while self.state < self.end:
-            for action in range(self.action, model.action_count):
-                if model.allows(origin, model.options[np.uint64(action)]):
+            for action in range(self.action, self.choices):
+                if model.allows(origin, self.option(action)):
                     self.action = action
                     full = self.first_entry[np.uint64(self.rows)] > last_entry
                     if full or self.rows + 2 > len(self.first_entry) or self.outcomes >= until:
@@ -122,7 +155,7 @@ class Lister(Compiled):
                 return
             self.state += 1
             self.first_pair[self.state], self.action = self.pairs, 0
-            next_state(model, origin)
+            self.grid.move_to(model, origin, self.state)
 
     @unchecked
     def _list_pair(self, action: np.uint64) -> None:
@@ -132,7 +165,7 @@ class Lister(Compiled):
         chance.start_listing()
         while more:
             model.copy(self._origin(), trial)
-            outcome = model.transition(trial, model.options[action], chance)
+            outcome = model.transition(trial, self.option(int(np.int64(action))), chance)
             outcomes += 1
             if outcomes > MAX_OUTCOMES_OF_A_STEP:
                 self.fault = TOO_MANY_OUTCOMES
@@ -143,9 +176,15 @@ class Lister(Compiled):
             if len(self.watched) > 0 and self._has_changed():
                 self.fault = CHANGED
                 return
-            successor = np.uint64(model.index(trial) if outcome.imag == 0 else self.end)
             reward += chance.probability * outcome.real
-            last = self._add_outcome(first, last, successor, chance.probability)
+            if outcome.imag != 0:
+                last = self._add_outcome(first, last, np.uint64(self.end), chance.probability)
+            for corner in range(self.grid.spread(model, trial) if outcome.imag == 0 else 0):
+                point, weight = self.grid.corner(corner)
+                if weight > 0:
+                    last = self._add_outcome(
+                        first, last, np.uint64(point), chance.probability * weight
+                    )
             more = chance.next_outcome()
         if not self._equals(self.row_by_action[action], first, last):
             self.row_by_action[action] = self._find_or_keep(first, last)
@@ -208,8 +247,8 @@ class InlinedLister(Lister):
 
     _inlined = ("model",)
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
+    def __init__(self, model: Model, grid: Any, nodes: int) -> None:
+        super().__init__(model, grid, nodes)
         self.named_origin = model.space.state_class.from_buffer(self.origin.data)
         self.named_trial = model.space.state_class.from_buffer(self.trial.data)
 
@@ -218,3 +257,15 @@ class InlinedLister(Lister):
 
     def _trial(self) -> State:
         return self.named_trial
+
+
+class PolicyLister(Lister):
+    """Lists one given action in each state, which need not be in the model's list."""
+
+    def __init__(self, model: Model, grid: Any, nodes: int, actions: NDArray[np.float64]) -> None:
+        super().__init__(model, grid, nodes, 1)
+        self.actions = np.array(actions)
+
+    @unchecked
+    def option(self, action: int) -> float:
+        return float(self.actions[self.state])

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from decisim.exact import endings
 from decisim.exact.bellman import NEIGHBOURS, bellman_operator, continuation_values, pair_values
-from decisim.exact.chain import Chain, pair_weights
+from decisim.exact.chain import Chain
 from decisim.exact.linear import FixedPoints
 from decisim.exact.paths import pairs_towards
 from decisim.exact.tables import Floats, Indices, Tables, refusal
@@ -70,9 +70,13 @@ class Optimum:
     def _within(self, slack: Floats) -> NDArray[np.bool_]:
         return np.asarray(self.pair_values() >= (self.values - slack)[self.tables.pair_state])
 
-    def evaluate(self, policy: ArrayLike) -> Floats:
-        """The value of each state under any policy that stays the same from step to step."""
-        return Chain.of_weights(self.tables, pair_weights(self.tables, policy)).values()
+    def discounted_steps(self) -> float:
+        """How many the optimal policy of the first step takes from the start."""
+        tables, ones = self.tables, np.ones(self.tables.states)
+        chain = Chain.of_pairs(tables, self.planned_pairs[0])
+        if tables.horizon is None:
+            return self.from_start(chain.endless_total(ones, tables.discount))
+        return self.from_start(chain.total(ones, tables.discount, tables.horizon))
 
 
 def optimise(tables: Tables, guess: Floats | None = None, most_rounds: int = MAX_ROUNDS) -> Optimum:

@@ -1,6 +1,6 @@
 """`Tables`: a model's rewards and transition probabilities, derived from its own `step`."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core.action_space import intervals_of
+from decisim.core.axes import unranged
+from decisim.core.fields import Real
 from decisim.core.model import Model
 from decisim.core.scope import Scope
 from decisim.core.shared import contents, has_shared_arrays
 from decisim.core.snapshot import snapshot
 from decisim.errors import InputError, RunError
 from decisim.exact import listing
-from decisim.exact.listing import InlinedLister, Lister
+from decisim.exact.lattice import Lattice
+from decisim.exact.listing import InlinedLister, Lister, Numbering, PolicyLister
 from decisim.native import explained, records, word_at
 from decisim.native.faults import at_line
 
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_STATES = 10_000_000
+MAX_POINTS, MAX_REAL_FIELDS, MAX_COMPONENTS = 1_000_000, 6, 3  # in a model with real fields
+_USUAL_POINTS = 201, 41, 17, 9, 7, 5  # for each of 1, 2, … real fields
 MAX_PAIRS = 250_000_000  # states × actions; a legal pair takes 16 bytes
 MAX_ENTRIES = 200_000_000  # stored probabilities, 12 bytes each
 MAX_OUTCOMES = 5_000_000_000  # replays of `step`; a minute or two
@@ -37,8 +43,12 @@ class NotSolvable(InputError):
     """The exact solver cannot handle this model."""
 
 
+class IsContinuous(NotSolvable):
+    """It has real fields or continuous draws, so its optimum can only be approximated."""
+
+
 def refusal(name: str, reason: str) -> NotSolvable:
-    return NotSolvable(f"{name} cannot be solved exactly: {reason}")
+    return NotSolvable(f"{name} cannot be solved: {reason}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +71,8 @@ class Tables:
     first_entry: Indices  # (rows + 1,)
     successor: Indices  # (entries,)
     probability: Floats  # (entries,)
+    outcomes: int = 0  # how many were listed
+    real_draws: int = 0  # the most that one step makes
 
     @property
     def states(self) -> int:
@@ -110,8 +122,12 @@ class Tables:
         return spread.reshape(self.states, self.actions)
 
 
+def has_real_fields(model: Model) -> bool:
+    return len(model.space.integers) < len(model.space.fields)
+
+
 def obstacle(model: Model) -> str | None:
-    """Why the states of a prepared model cannot be listed, as far as its declarations tell."""
+    """Why a prepared model cannot be solved, as far as its declarations tell."""
     space = model.space
     if not model.replayable:
         return "its steps cannot be replayed from a given state."
@@ -121,17 +137,34 @@ def obstacle(model: Model) -> str | None:
         return "the levels on its map are part of the state, and they are too many to list."
     if has_shared_arrays(model):
         return "its shared arrays are part of the state. Keep what changes in state fields."
-    if real := [name for name in space.fields if name not in space.integers]:
-        return f"its state field `{real[0]}` is a real number. Use ds.Integer steps on a grid."
-    if not 0 < space.size <= MAX_STATES:
-        count = f"{space.size:,} states" if space.size else "too many states to number"
-        return f"it has {count}, and the limit is {MAX_STATES:,}. Narrow its ranges."
-    if space.size * model.action_count > MAX_PAIRS:
+    if name := unranged(space.fields):
+        return f"its state field `{name}` is a real number with no range. Write ds.Real(low, high)."
+    if len(points := grid_points(model)) > MAX_REAL_FIELDS:
+        return f"it has {len(points)} real fields, and the limit is {MAX_REAL_FIELDS}."
+    if model.real_actions and points and len(intervals_of(model.actions)) > MAX_COMPONENTS:
+        return f"its action has over {MAX_COMPONENTS} components."
+    size = math.prod((*space.shape, *points.values()))
+    if points and size > MAX_POINTS:
         return (
-            f"{space.size:,} states × {model.action_count:,} actions is over the limit of "
+            f"its grid has {size:,} points, and the limit is {MAX_POINTS:,}. Give its ds.Real "
+            "fields fewer `points`."
+        )
+    if size > MAX_STATES:
+        count = f"{size:,} states" if space.size else "too many states to number"
+        return f"it has {count}, and the limit is {MAX_STATES:,}. Narrow its ranges."
+    if size * model.action_count > MAX_PAIRS:
+        return (
+            f"{size:,} states × {model.action_count:,} actions is over the limit of "
             f"{MAX_PAIRS:,}. Use fewer of either."
         )
     return None
+
+
+def grid_points(model: Model) -> dict[str, int]:
+    """How many points each real field has on the solver's grid."""
+    real = {name: field for name, field in model.space.fields.items() if isinstance(field, Real)}
+    usual = _USUAL_POINTS[min(len(real), len(_USUAL_POINTS)) - 1]
+    return {name: field.points or usual for name, field in real.items()}
 
 
 def world_obstacle(model: Model) -> str | None:
@@ -143,21 +176,32 @@ def world_obstacle(model: Model) -> str | None:
     return obstacle(model)
 
 
+def twin_of(model: Model) -> Model:
+    """A view in which steps leave no trace."""
+    twin: Model = model.private_view(Scope())
+    return twin
+
+
 def tabulate(
-    model: Model, numbers: Mapping[str, float] | None = None, most_outcomes: int = MAX_OUTCOMES
+    model: Model,
+    most_outcomes: int = MAX_OUTCOMES,
+    grid: Lattice | None = None,
+    nodes: int = 0,
+    is_one_of_many: bool = False,
 ) -> Tables:
-    """List every outcome of a built model. `numbers` stand in for its own, such as a price."""
+    """List every outcome of a built model: exactly, or on a `grid` with `nodes` for each draw."""
     if reason := obstacle(model):
         raise refusal(model.name, reason)
-    listings = _PRICES_TRIED if numbers else 1
-    large = listings * model.space.size * model.action_count >= _WORTH_COMPILING
+    if grid is None and has_real_fields(model):
+        raise IsContinuous(f"{model.name} has real fields, so its states cannot be listed.")
+    listings = _PRICES_TRIED if is_one_of_many else 1
+    large = not grid and listings * model.space.size * model.action_count >= _WORTH_COMPILING
     kind = InlinedLister if large and not model.binding.interpreted else Lister
 
     def listed(watching: bool) -> Lister:
-        twin = model.private_view(Scope())
-        vars(twin).update(numbers or {})
-        lister = kind(twin).pack(model.binding)
-        places = _numbers_in(twin) if watching else {}
+        twin = twin_of(model)
+        lister = kind(twin, grid or Numbering(model), nodes).pack(model.binding)
+        places = numbers_in(twin) if watching else {}
         lister.watched = records(len(places), address=int, first=int)
         lister.watched[:] = [(address, word_at(address)[0]) for address in places.values()]
         _list_all(lister, twin, most_outcomes)
@@ -166,10 +210,21 @@ def tabulate(
     lister = listed(watching=False)
     if snapshot(lister.model).assigned:  # That is harmless only if it changes nothing.
         lister = listed(watching=True)
+    return _tables(lister, model)
+
+
+def tabulate_policy(twin: Model, grid: Lattice, nodes: int, actions: Floats) -> Tables:
+    """Tables in which each point has only its own action, which is legal."""
+    lister = PolicyLister(twin, grid, nodes, actions).pack(twin.binding)
+    _list_all(lister, twin, MAX_OUTCOMES)
+    return _tables(lister, twin)
+
+
+def _tables(lister: Lister, model: Model) -> Tables:
     first_entry = lister.first_entry[: lister.rows + 1].astype(np.int64)
     return Tables(
         model.name,
-        model.action_count,
+        lister.choices,
         model.discount,
         model.horizon,
         lister.start,
@@ -180,10 +235,12 @@ def tabulate(
         first_entry,
         lister.successor[: first_entry[-1]],
         lister.probability[: first_entry[-1]],
+        lister.outcomes,
+        lister.chance.most_real_draws,
     )
 
 
-def _numbers_in(model: Model) -> dict[str, int]:
+def numbers_in(model: Model) -> dict[str, int]:
     """The address of each number in a model and its parts, by its path."""
     parts = [("", model), *((f"{path}.", part) for path, part in contents(model))]
     return {
@@ -198,7 +255,7 @@ def _list_all(lister: Lister, model: Model, most_outcomes: int) -> None:
     while lister.state < lister.end:
         lister.reserve()
         _attempt(lister, model, "step")
-        done = (lister.state + lister.action / model.action_count) / lister.end
+        done = (lister.state + lister.action / lister.choices) / lister.end
         if lister.outcomes >= _OUTCOMES_AT_A_TIME and lister.outcomes > done * most_outcomes:
             raise refusal(
                 model.name,
@@ -219,12 +276,16 @@ def _attempt(lister: Lister, model: Model, hook: str) -> None:
             else:
                 lister.list_pairs(lister.outcomes + _OUTCOMES_AT_A_TIME)
     except RunError as error:
+        if lister.chance.most_real_draws and lister.chance.nodes.size == 0:
+            raise IsContinuous(
+                f"{model.name} makes continuous draws, which have no list."
+            ) from None
         raise refusal(model.name, f"{_place(lister, model, hook)}, {error}") from error
     if lister.fault == listing.NO_ACTION:
         state = model.space.state_class.from_buffer_copy(lister.origin.data)
         raise refusal(model.name, f"{state} has no legal action. Let `legal` allow one there.")
     if lister.fault == listing.CHANGED:
-        watched = zip(_numbers_in(model), lister.watched, strict=True)
+        watched = zip(numbers_in(model), lister.watched, strict=True)
         name = next(path for path, each in watched if word_at(each.address)[0] != each.first)
         raise refusal(model.name, f"a step changes `self.{name}`. Keep it in the state.")
     if lister.fault != listing.FINE:
@@ -238,5 +299,10 @@ def _attempt(lister: Lister, model: Model, hook: str) -> None:
 def _place(lister: Lister, model: Model, hook: str) -> str:
     if hook == "start":
         return "at the start"
-    state = model.space.state_class.from_buffer_copy(lister.origin.data)
-    return f"in {state} with action {model.labels()[lister.action]}"
+    return situation(model, lister.origin, lister.option(lister.action))
+
+
+def situation(model: Model, words: NDArray[np.int64], action: float) -> str:
+    state = model.space.state_class.from_buffer_copy(words.data)
+    taken = model.as_action(action) if model.real_actions else model.labels()[int(action)]
+    return f"in {state} with action {taken}"

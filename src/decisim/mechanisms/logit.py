@@ -12,8 +12,11 @@ from decisim.core.mechanism import Mechanism, Rule, Task
 from decisim.core.model import Model
 from decisim.core.settings import setting
 from decisim.errors import InputError
-from decisim.exact.logit import logit_plan, plan_value
-from decisim.exact.remembered import optimum_of
+from decisim.exact.approximation import Approximation
+from decisim.exact.lattice import Floats
+from decisim.exact.logit import logit_plan, logit_values, plan_value
+from decisim.exact.remembered import best_of, is_continuous, optimum_of
+from decisim.exact.sweeps import KEEP
 from decisim.exact.tables import world_obstacle
 from decisim.mechanisms.learners.ewa import EWA
 from decisim.mechanisms.learners.exploration import draw_place
@@ -46,7 +49,7 @@ class Logit(Rule):
         if self.recency > 0 and not _is_strategic(model):
             return self  # It refuses.
         if not world_obstacle(model):
-            return SolvedLogit(**self.given())
+            return (RealLogit if is_continuous(model) else SolvedLogit)(**self.given())
         if _is_strategic(model) and self.present_bias == 1:
             temperature = self.given().get("temperature", self.temperature)
             return LogitPlayer(temperature=temperature, retention=1 - self.recency)
@@ -136,3 +139,50 @@ class SolvedLogit(Rational):
 
     def plan_value(self) -> float | None:  # type: ignore[override]
         return self._value
+
+
+class RealLogit(SolvedLogit):
+    """In a continuous model it prices each listed action in its own state, and not at a point."""
+
+    name = "logit"
+
+    def setup(self, task: Task) -> None:
+        model = task.model
+        found = Approximation.of(best_of(model), model)
+        sweeps, tables = found.sweeps(model), found.listed(model)
+        states, actions = sweeps._states[tables.pair_state], model.options[tables.pair_action]
+
+        def future(values: Floats) -> Floats:
+            sweeps.use(values, found.is_smooth)
+            return np.asarray(
+                sweeps.sweep(actions, KEEP, states=states)["value"] - tables.pair_reward
+            )
+
+        bias = 1.0 if self.naive else self.present_bias
+        lines = logit_values(tables, self.temperature, bias, future)
+        self.lookahead = sweeps.lookahead
+        self.lookahead.tables = np.array(
+            [sweeps._grid.with_curvature(v, found.is_smooth) for v in lines]
+        )
+        self.lookahead.discount = model.discount * self.present_bias
+        self.weights = np.zeros(model.action_count)
+        self.steps_taken = np.zeros(task.agents, dtype=np.int64)
+
+    def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
+        step = self.steps_taken[agent]
+        lookahead, weights, highest = self.lookahead, self.weights, -math.inf
+        lookahead.line, options = min(step, len(lookahead.tables) - 1), lookahead.model.options
+        for index in range(len(weights)):
+            weights[index] = lookahead.action_value(state, options[index])
+            highest = max(highest, weights[index])
+        if highest == -math.inf:
+            raise ValueError("an agent is in a state with no legal action")
+        for index in range(len(weights)):
+            weights[index] = math.exp((weights[index] - highest) / self.temperature)
+        return float(options[draw_place(weights, chance)])
+
+    def policy(self, model: Model) -> None:  # type: ignore[override]
+        return None
+
+    def plan_value(self) -> None:  # type: ignore[override]
+        return None

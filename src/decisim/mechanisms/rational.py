@@ -1,4 +1,4 @@
-"""`rational`: the exact optimal policy."""
+"""`rational`: the optimal policy."""
 
 from typing import Any
 
@@ -9,25 +9,28 @@ from decisim.core.chance import Chance
 from decisim.core.market import Market
 from decisim.core.mechanism import Mechanism, Task
 from decisim.core.model import Model
-from decisim.exact.remembered import optimum_of
+from decisim.exact.remembered import is_continuous, optimum_of
 from decisim.exact.tables import world_obstacle
 from decisim.mechanisms.expectations import RATIONAL_PRICE, RationalExpectations
+from decisim.mechanisms.looking_ahead import LookingAhead, Solved
 from decisim.mechanisms.price_taker import PriceTaker
-from decisim.native import State, resized
+from decisim.native import State
 
 
-class Rational(Mechanism):
-    """Knows the model, and follows its exact optimal policy."""
+class Rational(Solved):
+    """Knows the model, and follows its optimal policy."""
 
     name = "rational"
-    _solves = True
     generic = True
-    _state_keys = {"steps_in_episode": "steps_taken"}
 
     def suited_to(self, model: Model) -> Mechanism:
         if RATIONAL_PRICE.met_by(model):
             return RationalExpectations()
-        return PriceTaker() if isinstance(model, Market) and model.defines("best_actions") else self
+        if isinstance(model, Market) and model.defines("best_actions"):
+            return PriceTaker()
+        if type(self) is Rational and not LookingAhead().refusal(model):
+            return LookingAhead() if model.defines("aggregate") or is_continuous(model) else self
+        return self
 
     def refusal(self, model: Model) -> str | None:
         reason = world_obstacle(model)
@@ -38,24 +41,9 @@ class Rational(Mechanism):
         self.plan = optimum.tables.pair_action[optimum.planned_pairs]  # (step, state)
         self.steps_taken = np.zeros(task.agents, dtype=np.int64)  # in each agent's episode
 
-    def reserve(self, agents: int, ticks: int, transitions: int) -> None:
-        self.steps_taken = resized(self.steps_taken, agents)
-
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
         step = min(self.steps_taken[agent], len(self.plan) - 1)
         return float(model.options[self.plan[step, model.index(state)]])
-
-    def learn(
-        self,
-        model: Model,
-        agent: int,
-        state: State,
-        reward: float,
-        finished: bool,
-        cut_short: bool,
-        chance: Chance,
-    ) -> None:
-        self.steps_taken[agent] = 0 if finished or cut_short else self.steps_taken[agent] + 1
 
     def policy(self, model: Model) -> NDArray[np.float64]:
         """By state, whatever the model lets learners observe; with a horizon, at the first step."""

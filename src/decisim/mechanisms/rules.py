@@ -14,12 +14,14 @@ from decisim.core.mechanism import Mechanism, Rule, Task
 from decisim.core.model import Model
 from decisim.core.outcome import checked
 from decisim.core.plans import plan_steps
+from decisim.core.quadrature import quadrature
 from decisim.core.scope import Scope
 from decisim.mechanisms.expectations import PRICE, SUPPLY
 from decisim.native import Compiled, State, copy_numbers, number_from, unchecked
 
 _TIE_TOLERANCE = 1e-12
 _SAMPLES = 16
+_NODES, _MOST_REAL_DRAWS = 7, 3  # for each continuous draw in a list of outcomes
 
 
 class Shortlist(Compiled):
@@ -82,7 +84,7 @@ class _Appeal(Compiled):
 
 
 class _ExpectedReward(_Appeal):
-    """The exact mean reward of an action, from a list of its outcomes."""
+    """The mean reward of an action, from a list of its outcomes."""
 
     _inlined = ("imagined",)
 
@@ -90,8 +92,12 @@ class _ExpectedReward(_Appeal):
         self.scope = Scope()
         self.imagined = model.private_view(self.scope)
         self.trial = model.new_state()
-        self.draws = Chance()
+        self.draws, self.luck = Chance(), 0
+        self.draws.nodes = quadrature(_NODES)
         self.steps = plan_steps(model)
+
+    def start(self, chance: Chance) -> None:
+        self.luck = int(np.int64(chance.counter >> np.uint64(1)))  # A draw would be listed.
 
     def score(self, model: Any, state: State, action: Any) -> float:
         self.scope.start_decision(model.sim_clock.now, self.draws)
@@ -102,11 +108,26 @@ class _ExpectedReward(_Appeal):
     def _mean(self, model: Any, state: State, action: Any) -> float:
         mean, more = 0.0, True
         self.draws.start_listing()
+        self.draws.most_real_draws = 0
         while more:
             reward = self._try(model, state, action)
+            if self.draws.most_real_draws > _MOST_REAL_DRAWS:
+                self.draws.listing = False
+                return self._sampled_mean(model, state, action)
             mean += self.draws.probability * reward
             more = self.draws.next_outcome()
         return mean
+
+    def _sampled_mean(self, model: Any, state: State, action: Any) -> float:
+        """All actions get the same luck."""
+        total = 0.0
+        for sample in range(_SAMPLES):
+            self.draws.restart(self.luck, sample)
+            before = self.draws.counter
+            total += self._try(model, state, action)
+            if sample == 0 and self.draws.counter == before:  # The step leaves nothing to chance.
+                return total
+        return total / _SAMPLES
 
     def _try(self, model: Any, state: State, action: Any) -> float:
         copy_numbers(model, self.imagined)
@@ -119,24 +140,13 @@ class _ExpectedReward(_Appeal):
 
 
 class _SampledReward(_ExpectedReward):
-    """Where agents meet, outcomes are too many to list. All actions get the same luck."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self.luck = 0
+    """Where agents meet, outcomes are too many to list."""
 
     def start(self, chance: Chance) -> None:
         self.luck = chance.integer(0, 2**62)
 
     def _mean(self, model: Any, state: State, action: Any) -> float:
-        total = 0.0
-        for sample in range(_SAMPLES):
-            self.draws.restart(self.luck, sample)
-            before = self.draws.counter
-            total += self._try(model, state, action)
-            if sample == 0 and self.draws.counter == before:  # The step leaves nothing to chance.
-                return total
-        return total / _SAMPLES
+        return self._sampled_mean(model, state, action)
 
 
 def judge_for(model: Model, can_list: bool) -> _Appeal:

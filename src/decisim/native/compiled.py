@@ -267,7 +267,7 @@ class Compiled:
         found = self.attributes()
         if self.is_packed():
             struct = self._numba_type_
-            return str(struct), [found[name] for name in struct.own_fields if name[0] != "_"]
+            return str(struct), [found.get(name) for name in struct.own_fields if name[0] != "_"]
         return type(self), sorted(
             (n, v) for n, v in found.items() if n not in ("_assigned", "_methods")
         )

@@ -23,7 +23,7 @@ from decisim.native import (
 from decisim.simulation.group import Group
 from decisim.simulation.layer_updates import LayerUpdates
 from decisim.simulation.prefetch import TURNS_AHEAD, Prefetcher
-from decisim.simulation.recorder import Recorder
+from decisim.simulation.recorder import HIDDEN, Recorder
 from decisim.simulation.streams import Purpose
 
 NOBODY = -1
@@ -261,7 +261,9 @@ class Loop(Compiled):
         if self.any_reviews:
             self._review_all()
         self.market.restart(0, self.step)
+        self.recorder.show_agents(self.crowd.count)
         self.model.settle(self.crowd, self.market)
+        self.recorder.show_agents(HIDDEN)
         self._step_actors()
 
     @outlined

@@ -85,7 +85,7 @@ class Recorder(Compiled):
         self.show_agents(HIDDEN)
 
     def show_agents(self, count: int) -> None:
-        """Where agents do not meet, only measures may list them."""
+        """Where agents do not meet, only measures and `aggregate` may list them."""
         if self.count_address != 0:
             word_at(self.count_address)[0] = count
 

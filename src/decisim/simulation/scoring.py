@@ -1,22 +1,28 @@
-"""Scores a mechanism in a single-agent model against the exact optimum."""
+"""Scores a mechanism in a single-agent model against the optimum."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core.action_space import action_columns
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism, Rule
 from decisim.core.model import Model
 from decisim.errors import InputError, RunError
 from decisim.exact import behaviour
+from decisim.exact.approximation import Approximation
 from decisim.exact.chain import Chain, pair_weights
 from decisim.exact.endings import NeverEnds
+from decisim.exact.lattice import Lattice
 from decisim.exact.linear import FixedPoints
 from decisim.exact.optimum import TOLERANCE, Optimum
-from decisim.exact.remembered import optimum_of
+from decisim.exact.remembered import best_of
+from decisim.exact.sampling import Episodes
 from decisim.exact.solution import state_columns
+from decisim.exact.sweeps import words_of
 from decisim.exact.tables import Floats, NotSolvable, obstacle
+from decisim.mechanisms.looking_ahead import Solved
 from decisim.native import explained
 from decisim.native.compiler import compile_clock
 from decisim.native.origin import is_ours
@@ -26,6 +32,9 @@ from decisim.simulation.trials import trial_scores
 MAX_SCORED_PAIRS = 50_000_000  # states × actions
 MAX_FOLLOWED_PAIRS = 100_000  # Larger models are scored at the end only.
 MAX_POLICY_ROWS = 250_000  # in the table of the final policy
+_PLANNED_POINTS = 250  # in that table, where each takes a search
+_DECISIONS, _QUICK_RULES = 2000, 10  # in a sampled score; a rule's are so many times more
+_FOLLOWED = 200  # the most discounted steps in an episode that is sampled along the run
 _SCORING_STREAM = 100  # apart from every `Purpose`
 
 Scores = dict[str, float]
@@ -56,6 +65,8 @@ class Scorekeeper:
         """The final policy beside the optimal one: a line for each state and legal action."""
         scorer = self._current()
         optimum = scorer.optimum
+        if isinstance(optimum, Approximation):
+            return scorer.actions_beside(optimum)
         if optimum is None or optimum.tables.pairs > MAX_POLICY_ROWS:
             return {}
         if (policy := scorer.policy()) is None:
@@ -64,8 +75,8 @@ class Scorekeeper:
         columns = {
             name: each[tables.pair_state] for name, each in state_columns(scorer.model).items()
         }
+        columns |= action_columns(scorer.model, scorer.model.options[tables.pair_action])
         return columns | {
-            "action": np.array(scorer.model.labels())[tables.pair_action],
             "probability": policy.take(tables.pair_cell),
             "optimal": optimum.is_optimal(),
             "optimal_value": optimum.pair_values(),
@@ -86,11 +97,19 @@ class _Scorer:
         self.is_fixed = False  # whether it has a rule's exact scores in a built-in model
         self.optimum = _optimum_if_any(model)
         kind = type(mechanism)
-        self._has_table = kind.policy is not Mechanism.policy
+        is_exact = not isinstance(self.optimum, Approximation)
+        self._has_table = is_exact and kind.policy is not Mechanism.policy
         self._learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
+        self._learns &= not isinstance(mechanism, Solved)
+        self._is_asked = kind.greedy_actions is not Mechanism.greedy_actions
+        self._changes = self._is_asked and not self._has_table
         # Any other mechanism may change as it decides, so it is asked only at the end.
-        steady = self._has_table or isinstance(mechanism, Rule) or mechanism.splits
-        self.follows = steady and model.space.size * model.action_count <= MAX_FOLLOWED_PAIRS
+        self._is_steady = self._has_table or isinstance(mechanism, Rule) or mechanism.splits
+        self._is_steady |= isinstance(mechanism, Solved)
+        is_short = self._changes and self.optimum and self.optimum.discounted_steps() <= _FOLLOWED
+        is_small = model.space.size * model.action_count <= MAX_FOLLOWED_PAIRS
+        self.follows = bool(self._is_steady or is_short) and is_small
+        self._episodes: Episodes | None = None
         self._solver = FixedPoints()
         self._policy: Floats | None = None
         self._scores: Scores | None = None
@@ -110,25 +129,46 @@ class _Scorer:
     def scores(self) -> Scores:
         if self.optimum is None:
             return {}
-        if self._scores is None or self._has_table:
-            policy = self.policy()
+        if self._scores is None or self._has_table or self._changes:
+            policy = self.policy() if isinstance(self.optimum, Optimum) else None
             if policy is None:
-                self._scores = self._scores or self._sampled(self.optimum)
+                is_known = self._scores and not self._changes
+                self._scores = self._scores if is_known else self._sampled(self.optimum)
             elif self._policy is None or not np.array_equal(policy, self._policy):
+                assert isinstance(self.optimum, Optimum)
                 self._policy, self._scores = np.array(policy), self._exact(self.optimum, policy)
                 self.is_fixed = not self._has_table and is_ours(type(self.model))
         return self._scores or {}
+
+    def actions_beside(self, optimum: Approximation) -> dict[str, NDArray[Any]]:
+        """At the grid's points, or at the most visited ones if decisions are slow."""
+        assert optimum.accuracy
+        model, visits = self.model, optimum.accuracy.visits
+        most = _PLANNED_POINTS if self.mechanism.splits else MAX_POLICY_ROWS // 10
+        rows = np.sort(np.argsort(-visits, kind="stable")[:most])
+        states = words_of(model, Lattice(model, optimum.points).columns())
+        try:
+            with compile_clock.running(), explained():
+                actions = self._decisions().of(states, rows)
+        except RunError:  # It may fail in a state that the run never meets.
+            return {}
+        if actions is None:
+            return {}
+        best = action_columns(model, optimum.planned_actions[0][rows])
+        columns = {name: each[rows] for name, each in state_columns(model, optimum.points).items()}
+        columns |= action_columns(model, actions) | {f"optimal_{n}": best[n] for n in best}
+        return columns | {"visits": visits[rows] / visits.sum()}
 
     def trials(self) -> Scores:
         if self.model.replayable:
             return {}
         chance = Chance(self.model._seed, _SCORING_STREAM)
         with compile_clock.running(), explained():
-            return trial_scores(self.model, self._decisions(chance), chance)
+            return trial_scores(self.model, self._decisions(), chance)
 
-    def _decisions(self, chance: Chance) -> behaviour.Decisions:
-        is_asked = type(self.mechanism).greedy_actions is not Mechanism.greedy_actions
-        mechanism = self.mechanism if is_asked or self._learns else self._copy()
+    def _decisions(self) -> behaviour.Decisions:
+        mechanism = self.mechanism if self._is_asked or self._learns else self._copy()
+        chance = Chance(self.model._seed, _SCORING_STREAM + 1)
         return behaviour.Decisions(self.model, mechanism, chance).pack(self.model.binding)
 
     def _exact(self, optimum: Optimum, policy: Floats) -> Scores:
@@ -146,23 +186,31 @@ class _Scorer:
         noise = -optimum.error_bound <= regret <= min(optimum.error_bound, TOLERANCE * abs(value))
         return {"value": value, "regret": 0.0 if noise else regret} | described
 
-    def _sampled(self, optimum: Optimum) -> Scores:
-        if self._learns:
-            return {}
-        chance = Chance(self.model._seed, _SCORING_STREAM)
-        with compile_clock.running():  # These decisions are no part of the run's own time.
-            regret = behaviour.sampled_regret(self.model, self._copy(), optimum, chance)
-        if regret is None:
-            return {}
-        value = optimum.value - regret.mean
-        return {"value": value, "regret": regret.mean, "value_se": regret.standard_error}
+    def _sampled(self, optimum: Optimum | Approximation) -> Scores:
+        model, mechanism = self.model, self.mechanism
+        found = Approximation.of(optimum, model)
+        is_quick = isinstance(mechanism, Rule | Solved) and found.nodes > 0
+        with compile_clock.running(), explained():  # It is no part of the run's own time.
+            chance = Chance(model._seed, _SCORING_STREAM)
+            episodes = self._episodes or Episodes(model, found, optimum.discounted_steps(), chance)
+            self._episodes, together = episodes, self._is_steady or self._is_asked
+            budget = _DECISIONS * (_QUICK_RULES if is_quick else 1)
+            if (regret := episodes.regret(self._decisions(), budget, together)) is None:
+                return {}
+        # No policy beats the optimum, so a small gain is the optimum's own error.
+        slack = found.accuracy.error + found.error_bound if found.accuracy else 0.0
+        return {
+            "value": found.value - regret.mean,
+            "regret": 0.0 if -slack <= regret.mean < 0 else regret.mean,
+            "value_se": regret.standard_error,
+        }
 
 
-def _optimum_if_any(model: Model) -> Optimum | None:
+def _optimum_if_any(model: Model) -> Optimum | Approximation | None:
     if obstacle(model) or model.space.size * model.action_count > MAX_SCORED_PAIRS:
         return None
     try:
-        return optimum_of(model, patient=False)
+        return best_of(model, patient=False)
     except NeverEnds:
         raise
     except NotSolvable:
