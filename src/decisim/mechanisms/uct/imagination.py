@@ -126,7 +126,18 @@ class Imagination(Compiled, interface=True):
     @virtual
     def advance(self, index: int, chance: Chance) -> StepResult:
         """A step inside the tree."""
-        action = self.model.option(index)
+        return self._advance(self.model.option(index), chance)
+
+    @virtual
+    def _advance_by(self, action: float, chance: Chance) -> StepResult:
+        """As `advance`, for an action that need not be listed."""
+        return self._advance(self.model.as_action(action), chance)
+
+    @virtual
+    def _allows(self, action: float) -> bool:
+        return bool(self.model.allows(self.state, action))
+
+    def _advance(self, action: Any, chance: Chance) -> StepResult:
         if not self.model.legal(self.state, action):  # Shared state differs from the first visit.
             return StepResult(0.0, Fate.ILLEGAL.value)
         outcome = checked(self._step(action, chance))

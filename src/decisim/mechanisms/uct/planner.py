@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from decisim.core import needs
+from decisim.core.action_space import action_columns
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Mechanism, Rule, Task, rule_from
@@ -15,16 +16,19 @@ from decisim.core.needs import Need
 from decisim.core.scope import UNLIMITED
 from decisim.core.settings import setting
 from decisim.errors import InputError
+from decisim.exact.tables import has_real_fields
 from decisim.mechanisms.others.cast import Company
 from decisim.mechanisms.rules import OwnRule, Random
 from decisim.mechanisms.uct import others
 from decisim.mechanisms.uct.imagination import Imagination
-from decisim.mechanisms.uct.tree import ROOT, Tree
+from decisim.mechanisms.uct.tree import Tree
+from decisim.mechanisms.uct.widening import WideningTree
 from decisim.native import State, python_only, records, resized
 
 # These keep one decision under about a second, and its tree under about a gigabyte.
 MAX_IMAGINED_STEPS = 20_000_000
 MAX_EDGES = 40_000_000
+_USUAL_WIDENING = 0.5
 
 
 class UCT(Mechanism):
@@ -47,6 +51,9 @@ class UCT(Mechanism):
     resolution: float | None = setting(None, "Real state fields this close share a node", gt=0)
     group: Callable[[Any, State], int] | None = setting(
         None, "A function of (model, state); states with one value share a node"
+    )
+    widening: float | None = setting(
+        None, "How fast it adds real actions and outcomes; 0 keeps to the list", ge=0, le=0.9
     )
     sight: int | None = setting(
         None, "How many cells away it sees; no limit if none", ge=0, le=1000
@@ -102,15 +109,31 @@ class UCT(Mechanism):
         return reason and f"{self.name}: {reason}."
 
     def setup(self, task: Task) -> None:
-        self.tree = Tree(self.width, self.horizon, task.model.action_count)
+        self.tree = self._tree(task.model)
         self.farthest = others.horizon_of(self, task.model)
         self.sight = UNLIMITED if self.sight is None else self.sight
         self.simulator = self.imagination(task, self)
         self.company: Company = getattr(self.simulator.steps, "company", None) or Company()
         self.explains = task.explain
-        self.roots = records((0, task.model.action_count), visits=int, value=float, chosen=bool)
+        self.roots = records(
+            (0, self.tree.most_at_root), action=float, visits=int, value=float, chosen=bool
+        )
         del self.rollout, self.group, self.others  # The imagination has them.
-        self.reach = self.neighbours = None  # Their types vary, and each would be compiled anew.
+        # Their types vary, and each would be compiled anew.
+        self.reach = self.neighbours = self.widening = None
+
+    @python_only
+    def _tree(self, model: Model) -> Any:
+        """A world's real fields alone do not make it widen: most are stocks with few outcomes."""
+        is_grouped = self.resolution is not None or self.group is not None
+        has_real_outcomes = has_real_fields(model) and not is_grouped
+        widening = self.widening
+        if widening is None:
+            is_real = model.real_actions or (has_real_outcomes and needs.EPISODES.met_by(model))
+            widening = _USUAL_WIDENING * is_real
+        if widening == 0:
+            return Tree(self.width, self.horizon, model.options)
+        return WideningTree(self.width, self.horizon, model, widening, has_real_outcomes)
 
     def reserve(self, agents: int, ticks: int, transitions: int) -> None:
         self.company.reserve()
@@ -130,28 +153,28 @@ class UCT(Mechanism):
         self.simulator.look(state, self.sight, self.noise, chance)  # type: ignore[arg-type]
         horizon = min(self.horizon, self.farthest)
         best = self.tree.search(self.simulator, self.width, horizon, self.exploration, chance)
-        self.simulator.commit(model.options[best])
+        self.simulator.commit(best)
         self.effort = self.width
         if self.explains:
             self._keep_reasons(agent, best)
-        return float(model.options[best])
+        return float(best)
 
     def _forget_reasons(self, agent: int) -> None:
         for action in range(self.roots.shape[1]):
             self.roots[agent, action].visits = 0
 
-    def _keep_reasons(self, agent: int, best: int) -> None:
+    def _keep_reasons(self, agent: int, best: float) -> None:
         self._forget_reasons(agent)
         for place in range(self.tree.tried_at_root()):
-            edge = self.tree.edges[ROOT, place]
-            kept = self.roots[agent, edge.action]
-            kept.visits, kept.value, kept.chosen = edge.visits, edge.mean, edge.action == best
+            kept = self.roots[agent, place]
+            self.tree.report(place, kept)
+            kept.chosen = kept.action == best
 
     def reasons(self, model: Model, agent: int) -> dict[str, Any] | None:
-        root, labels = self.roots[agent], model.labels()
-        tried = np.flatnonzero(root["visits"])
-        columns = {name: root[name][tried] for name in ("visits", "value", "chosen")}
-        return {"action": [labels[index] for index in tried], **columns}
+        root = self.roots[agent]
+        tried = np.sort(root[root["visits"] > 0], order="action")
+        columns = {name: tried[name].copy() for name in ("visits", "value", "chosen")}
+        return action_columns(model, tried["action"].copy()) | columns
 
 
 class OneStep(UCT):
@@ -162,4 +185,5 @@ class OneStep(UCT):
 
     horizon: int = 1
     exploration: float = 10.0
+    widening: float | None = 0.0
     others: Mechanism | None = None

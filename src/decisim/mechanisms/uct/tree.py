@@ -14,14 +14,14 @@ from decisim.mechanisms.uct.outcomes import add_term
 from decisim.native import Compiled, outlined, records, scale_down, unchecked
 
 ROOT = 0
-_NEW = -1
+NEW = -1
 _LAST_SEARCH = 2**31 - 1
 _SLOTS_PER_NODE = 3  # A sparse table of children seldom needs a second look.
 _EDGE_SALT = -1  # States' words use the salts from 0 up.
 
 
 @lru_cache(maxsize=8)
-def _tables(width: int) -> NDArray[Any]:
+def visit_tables(width: int) -> NDArray[Any]:
     """What depends on a visit count alone, so that the search takes no logarithm or quotient."""
     table = records(width + 2, urgency=float, radius=float, share=float)
     visits = np.maximum(np.arange(width + 2), 1)
@@ -31,6 +31,34 @@ def _tables(width: int) -> NDArray[Any]:
     return table
 
 
+class Children(Compiled):
+    """Finds a node by its edge and the key of its state. A slot from an earlier search is empty."""
+
+    def __init__(self, nodes: int) -> None:
+        self.slots = records(_SLOTS_PER_NODE * nodes, key=np.uint64, node=np.int32, search=np.int32)
+        self.searches = 0
+
+    def clear(self) -> None:
+        if self.searches == _LAST_SEARCH:
+            self.searches = 0
+            for slot in self.slots:
+                slot.search = 0
+        self.searches += 1
+
+    @unchecked
+    def find(self, edge: int, state_key: np.uint64, next_node: int) -> int:
+        """The node under this key; or `NEW`, having put `next_node` there."""
+        key = add_term(state_key, edge, _EDGE_SALT)
+        index = scale_down(key, len(self.slots))
+        while self.slots[np.uint64(index)].search == self.searches:
+            if self.slots[np.uint64(index)].key == key:
+                return int(self.slots[np.uint64(index)].node)
+            index = index + 1 if index + 1 < len(self.slots) else 0
+        slot = self.slots[np.uint64(index)]
+        slot.key, slot.node, slot.search = key, next_node, self.searches
+        return NEW
+
+
 class Tree(Compiled):
     """Tries each action once, and then the one with the highest mean + scale · √(2 ln N / n).
 
@@ -38,11 +66,12 @@ class Tree(Compiled):
     `exploration` if the tree is not `adaptive`.
     """
 
-    def __init__(self, width: int, horizon: int, actions: int) -> None:
+    def __init__(self, width: int, horizon: int, options: NDArray[np.float64]) -> None:
+        self.options, actions = options, len(options)
         self.adaptive = True
         self.shuffles = True  # Untried actions go in a random order, as against the model's.
         self.passes_means = False  # A node passes up its action's mean, as against the sample.
-        self.size = self.searches = 0
+        self.size = 0
         nodes = width + 1
         self.nodes = records(
             nodes, choices=np.int32, visits=np.int32, favourite=int, lowest=float, highest=float
@@ -50,37 +79,30 @@ class Tree(Compiled):
         self.edges = records(  # (node, place among its choices)
             (nodes, actions), mean=float, radius=float, visits=np.int32, action=np.int32
         )
-        # A slot from an earlier search counts as empty.
-        self.children = records(
-            _SLOTS_PER_NODE * nodes, key=np.uint64, node=np.int32, search=np.int32
-        )
+        self.children, self.most_at_root = Children(nodes), actions
         self.path = records(horizon, node=int, place=int, reward=float)
-        self.by_visits = _tables(width)
+        self.by_visits = visit_tables(width)
 
     @outlined
     @unchecked
     def search(
         self, simulator: Imagination, width: int, horizon: int, exploration: float, chance: Chance
-    ) -> int:
-        """Run `width` simulations from the simulator's root. Returns the best action's index."""
-        if self.searches == _LAST_SEARCH:
-            self.searches = 0
-            for slot in self.children:
-                slot.search = 0
-        self.searches += 1
+    ) -> float:
+        """Run `width` simulations from the simulator's root, and return the best action."""
+        self.children.clear()
         self.size = 0
         self._add_node()
         for _ in range(width):
             simulator.restart()
             depth, rest = self._descend(simulator, horizon, chance)
             self._back_up(depth, rest, simulator.discount, exploration)
-        return self._best_action()
+        return float(self.options[self._best_action()])
 
     @unchecked
     def _descend(self, simulator: Imagination, horizon: int, chance: Chance) -> tuple[int, float]:
         """Fill `path`. Returns its length, and the value of the rollout beyond it."""
         node, depth = ROOT, 0
-        while node != _NEW:
+        while node != NEW:
             place = self._select(node, simulator, chance)
             reward, fate = simulator.advance(self._edge(node, place).action, chance)
             if fate == Fate.ILLEGAL:
@@ -90,9 +112,9 @@ class Tree(Compiled):
             depth += 1
             if fate == Fate.FINISHED or depth == horizon:
                 return depth, 0.0
-            node = self._child(
-                add_term(simulator.key, node * self.edges.shape[1] + place, _EDGE_SALT)
-            )
+            node = self.children.find(node * self.edges.shape[1] + place, simulator.key, self.size)
+            if node == NEW:
+                self._add_node()
         return depth, simulator.roll_out(horizon - depth, chance)
 
     @unchecked
@@ -105,18 +127,6 @@ class Tree(Compiled):
         node.choices, node.visits, node.lowest, node.highest = 0, 0, math.inf, -math.inf
         self.size += 1
         return self.size - 1
-
-    @unchecked
-    def _child(self, key: np.uint64) -> int:
-        """The node under this key; or `_NEW`, having added it."""
-        index = scale_down(key, len(self.children))
-        while self.children[np.uint64(index)].search == self.searches:
-            if self.children[np.uint64(index)].key == key:
-                return int(self.children[np.uint64(index)].node)
-            index = index + 1 if index + 1 < len(self.children) else 0
-        slot = self.children[np.uint64(index)]
-        slot.key, slot.node, slot.search = key, self._add_node(), self.searches
-        return _NEW
 
     @unchecked
     def _select(self, index: int, simulator: Imagination, chance: Chance) -> int:
@@ -171,6 +181,10 @@ class Tree(Compiled):
     @unchecked
     def tried_at_root(self) -> int:
         return int(min(self.nodes[ROOT].visits, self.nodes[ROOT].choices))
+
+    def report(self, place: int, row: Any) -> None:
+        edge = self.edges[ROOT, place]
+        row.action, row.visits, row.value = self.options[edge.action], edge.visits, edge.mean
 
     @unchecked
     def _best_action(self) -> int:

@@ -1,6 +1,6 @@
 """`uct-2014`: the planner as Francès et al. ran it."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from decisim.core.chance import Chance
 from decisim.core.mechanism import Mechanism, Task
@@ -40,6 +40,7 @@ class UCT2014(UCT):
     imagination = AuthorsCosts
 
     others: Mechanism | None = None
+    widening: ClassVar[float] = 0.0  # type: ignore[misc]
     exploration: float = setting(10.0, "Exploration, on the scale of the authors' costs", ge=0)
 
     def setup(self, task: Task) -> None:
