@@ -137,8 +137,7 @@ def test_a_model_reaches_another_process_with_its_settings():
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
-        ("CartPole-v1", {}, "observation space Box"),
-        ("Pendulum-v1", {}, "needs Discrete actions"),
+        ("CartPole-v1", {}, "cannot be replayed"),
         ("FrozenLak-v1", {}, "Did you mean: `FrozenLake`"),
         ("FrozenLake-v1", {"slippery": False}, "Did you mean 'is_slippery'"),
         ("FrozenLake-v1", {"is_slippery": "maybe"}, "is_slippery='maybe' is not allowed"),

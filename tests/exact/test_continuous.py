@@ -4,11 +4,14 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.linalg import solve_discrete_are
 from scipy.optimize import brentq
 from scipy.stats import norm
 
 import decisim as ds
+from decisim.exact.lattice import Lattice
 
 
 def growth_value(alpha, beta, output=1.0):
@@ -129,7 +132,6 @@ class Search(ds.Model):
     """McCall's problem with normal offers, whose value has a kink."""
 
     discount = 0.9
-    is_rounded: bool = False
 
     def setup(self):
         self.state, self.actions = {"offer": ds.Real(-8, 12)}, ("wait", "take")
@@ -208,3 +210,57 @@ def test_refusals(kind, message):
 def test_a_malformed_range(arguments):
     with pytest.raises(ds.InputError, match="needs"):
         ds.Real(*arguments)
+
+
+class Ruin(ds.Model):
+    scale: str = "even"
+    compares: bool = False
+
+    def setup(self):
+        self.state, self.actions = {"x": ds.Real(0, 1, 9, self.scale)}, 1
+
+    def start(self, state, chance):
+        state.x = 1.0
+
+    def step(self, state, action, chance):
+        state.x *= 0.8
+        ends = chance.uniform() < 0.0007 if self.compares else chance.flip(0.0007)
+        return ds.finish(-1000.0) if ends else math.sqrt(state.x)
+
+
+def test_another_grid_is_another_answer_and_each_is_within_its_error():
+    going = 0.95 * (1 - 0.0007)
+    truth = -0.7 / (1 - going) + (1 - 0.0007) * 0.8**0.5 / (1 - going * 0.8**0.5)
+    even, log = ds.solve(Ruin), ds.solve(Ruin, scale="log")
+    assert covers(even, truth)
+    assert covers(log, truth)
+    assert abs(log.value - truth) < abs(even.value - truth) / 2
+
+
+def test_a_rare_event_hidden_in_a_uniform_draw_is_refused():
+    with pytest.raises(ds.InputError, match=r"write `chance.flip\(p\)`"):
+        ds.solve(Ruin, compares=True)
+
+
+@given(st.floats(-1, 2), st.floats(0.5, 4), st.lists(st.floats(-3, 3), min_size=4, max_size=4))
+def test_interpolation_is_exact_on_parabolas_and_its_lottery_keeps_the_mean(x, y, c):
+    def parabola(x, y):
+        return c[0] * x**2 + c[1] * x * np.log(y) + c[2] * np.log(y) ** 2 + c[3] * x
+
+    class Box(ds.Model):
+        def setup(self):
+            self.state, self.actions = {"x": ds.Real(-1, 2), "y": ds.Real(0.5, 4, scale="log")}, 1
+
+        def step(self, state, action, chance):
+            return 0.0
+
+    model = Box().prepare()
+    grid, state = Lattice(model, {"x": 5, "y": 6}), model.new_state(x=x, y=y)
+    points = grid.columns()
+    table = grid.with_curvature(parabola(**points))
+    assert grid.interpolate(table, state, True) == pytest.approx(parabola(x, y), abs=1e-9)
+    corners = [grid.corner(n) for n in range(grid.spread(model, state))]
+    assert sum(weight * points["x"][point] for point, weight in corners) == pytest.approx(
+        x, abs=1e-9
+    )
+    assert min(weight for _, weight in corners) >= -1e-15

@@ -275,7 +275,7 @@ class Faulty(ds.Model):
     def step(self, state, action, chance):
         state.level += self.fault == "range"
         self.calls += self.fault == "memory"
-        return chance.normal() if self.fault == "continuous" else 0.0
+        return 0.0
 
 
 @pytest.mark.parametrize(
@@ -284,7 +284,6 @@ class Faulty(ds.Model):
         ({"fault": "range"}, "state.level became 4, outside its declared range 0 to 3"),
         ({"fault": "real"}, "`level` is a real number"),
         ({"fault": "memory"}, "a step changes `self.calls`"),
-        ({"fault": "continuous"}, "continuous distribution"),
         ({"top": 10**12}, "1,000,000,000,001 states"),
         ({"top": 200, "horizon": 10**6}, "horizon of 1,000,000 is too long"),
     ],

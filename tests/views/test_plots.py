@@ -186,3 +186,10 @@ def test_a_character_that_the_font_lacks_comes_from_another(monkeypatch):
     with warnings.catch_warnings(action="error"):
         figure._repr_png_()
     assert figure.axes[0].get_yticklabels()[0].get_fontfamily()[-1] == "STIXGeneral"
+
+
+def test_a_real_policy_is_drawn_over_the_optimal_one():
+    figure = ds.run("growth", ["rational", "greedy"], steps=1).plot("policy")
+    for axes, rate in zip(figure.axes, (0.384, 0.01), strict=True):
+        assert axes.lines[0].get_ydata() == pytest.approx(0.384, abs=1e-5)
+        assert axes.collections[0].get_offsets()[:, 1].data == pytest.approx(rate, abs=1e-5)

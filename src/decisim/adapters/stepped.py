@@ -137,7 +137,8 @@ def _spaces(recipe: Recipe) -> tuple[dict[str, Integer | Real], Any, Any]:
         fields = recipe.state_fields(env)
         if unranged(fields):
             fields = _with_seen_ranges(env, fields)
-        return fields, recipe.actions(env), env.action_space
+        actions, space = recipe.actions(env), env.action_space
+    return fields, actions, space
 
 
 def _with_seen_ranges(

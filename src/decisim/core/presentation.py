@@ -108,8 +108,12 @@ _EXAMPLES = {
 }
 # For a model of one agent. `World` has its own.
 _DEFAULT = Presentation(
-    headline={"regret": "lower"}
-    | dict.fromkeys(("test_return", "episode_return", "mean_reward"), "higher"),
+    headline={
+        "regret": "lower",
+        "test_return": "higher",
+        "episode_return": "higher",
+        "mean_reward": "higher",
+    },
     scales={"regret": "value"},
     series=("regret", "episode_return"),
     minor=("reward", "value", "value_se"),

@@ -177,7 +177,7 @@ def policy_value(
     def backed_up(values: Floats) -> Floats:
         sweeps.use(values, found.is_smooth)
         each = ((sweeps.sweep(actions, KEEP)["value"], odds) for actions, odds in choices)
-        return np.sum([odds * np.where(odds, value, 0) for value, odds in each], axis=0)
+        return np.asarray(sum(odds * np.where(odds, value, 0) for value, odds in each))
 
     tables, solver = chain.tables, FixedPoints()
     values = np.zeros(tables.states) if tables.horizon else chain.values(solver)

@@ -39,7 +39,7 @@ class Lattice(Axes):
         for axis, (field, count) in enumerate(zip(fields.values(), self._shape, strict=True)):
             stride //= count
             is_whole = isinstance(field, Integer)
-            self.sides[axis] = count, stride, field.low * is_whole, sum(map(len, steps))
+            self.sides[axis] = count, stride, field.low if is_whole else 0, sum(map(len, steps))
             steps.append(np.zeros(0) if is_whole else self.steps(axis, count))
         self.grid = np.concatenate(steps)
         self.cell["axis"] = np.flatnonzero(self.axes["is_real"])

@@ -19,9 +19,10 @@ NODES = 3, 5, 7, 11, 21, 41, 81, 161, 321  # for each continuous draw
 _USUAL_NODES = 7
 # In outcomes: the most for one search of the whole grid, and what more nodes or a check may take.
 MAX_SWEEP, _QUICK_SWEEP, _AFFORDABLE = 400_000_000, 10_000_000, 20_000_000
+_CHECKED_POINTS = 48
 _CLIMBING = 14  # about how many values a climb tries for each component
 _MOVES_THE_ANSWER = 1e-3  # of the scale of the values
-_GOOD_ENOUGH = 1e-5  # likewise, for quadrature
+_GOOD_ENOUGH, _TOO_ROUGH = 1e-5, 0.03  # likewise, for quadrature
 
 
 class _Cost(NamedTuple):
@@ -53,8 +54,8 @@ def approximate(model: Model, patient: bool = True) -> Approximation:
             f"{MAX_SWEEP:,}. Use fewer `points`, actions or draws.",
         )
     while True:
-        found, sweeps = _refined(model, twin, nodes)
-        errors = _Errors(model, found, sweeps, cost)
+        found, sweeps, rough = _refined(model, twin, nodes)
+        errors = _Errors(model, found, sweeps, rough, cost)
         better = [n for n in affordable if n > nodes] if errors.needs_more_nodes(nodes) else []
         if not better:
             return dataclasses.replace(found, accuracy=errors.accuracy())
@@ -81,25 +82,31 @@ def _cost(model: Model) -> _Cost:
     return _Cost(float(listing), model.action_count + climbing, sample.real_draws)
 
 
-def _refined(model: Model, twin: Model, nodes: int) -> tuple[Approximation, Sweeps]:
-    """Each grid starts from the answer before it. The first is from tables of listed actions."""
+def _refined(model: Model, twin: Model, nodes: int) -> tuple[Approximation, Sweeps, Floats]:
+    """Each grid starts from the answer before it, the first from tables of the listed actions.
+
+    Also returns the coarse grid's values at the points of the fine one.
+    """
     points = grid_points(model)
     grid = Lattice(model, {name: (count + 1) // 2 for name, count in points.items()})
     tables = tabulate(model, MAX_OUTCOMES, grid, nodes)
     guess = np.zeros(grid.size) if model.horizon else optimise(tables).values
     sweeps = Sweeps(twin, grid, nodes)
-    coarse = approximate_on(sweeps, guess)
-    if not points:
-        return dataclasses.replace(coarse, coarse=coarse), sweeps
-    finer = Sweeps(twin, Lattice(model, points), nodes)
-    found = approximate_on(finer, sweeps.values_at(finer._states))
-    return dataclasses.replace(found, coarse=coarse), finer
+    found = coarse = approximate_on(sweeps, guess)
+    guess = coarse.values
+    if points:
+        finer = Sweeps(twin, Lattice(model, points), nodes)
+        guess, sweeps = sweeps.values_at(finer._states), finer
+        found = approximate_on(sweeps, guess)
+    return dataclasses.replace(found, coarse=coarse), sweeps, guess
 
 
 class _Errors:
     """Each error of one step is summed, with discounting, along the optimal policy."""
 
-    def __init__(self, model: Model, found: Approximation, sweeps: Sweeps, cost: _Cost) -> None:
+    def __init__(
+        self, model: Model, found: Approximation, sweeps: Sweeps, rough: Floats, cost: _Cost
+    ) -> None:
         self._model, self._found, self._sweeps = model, found, sweeps
         self._chains = [sweeps.chain(actions) for actions in found.planned_actions]
         self._start, self._solver = self._chains[0].tables.start, FixedPoints()
@@ -109,21 +116,28 @@ class _Errors:
         spread = float(np.ptp(found.values))
         self._size = max(rewards, abs(found.value))
         self._scale = min(rewards, spread) or spread or rewards
-        self._of_grid = self._grid_errors()
-        checks = [n for n in NODES if cost.of_check(n) <= _AFFORDABLE / 10 or n <= found.nodes]
-        self._finest = NODES[
-            min(max(len(checks) - 1, NODES.index(found.nodes) + 1), len(NODES) - 1)
-        ]
+        self._of_grid = self._grid_errors(np.abs(rough - found.values))
+        # The quadrature is checked at a sample of the points, drawn in proportion to their visits.
+        ranks = (np.arange(_CHECKED_POINTS) + 0.5) / _CHECKED_POINTS
+        totals = np.cumsum(self._visits, axis=1)
+        self._sample = [np.searchsorted(line, ranks * line[-1]) for line in totals]
+        share = _CHECKED_POINTS / len(self._start)
+        checks = sum(share * cost.of_check(n) <= _AFFORDABLE / 10 for n in NODES)
+        self._finest = NODES[min(max(checks - 1, NODES.index(found.nodes) + 1), len(NODES) - 1)]
         self._has_draws = cost.draws > 0
-        self._by_nodes = {found.nodes: self._steps["value"]}
+        self._by_nodes: dict[int, Floats] = {}
 
     def _backups(self, effort: int, nodes: int = 0, is_flipped: bool = False) -> np.ndarray:
-        """By step and point. `is_flipped` treats states outside the range in the other way."""
+        """By step and point; with `nodes`, only for the sample.
+
+        `is_flipped` treats states outside the range in the other way.
+        """
         found, sweeps, lines = self._found, self._sweeps, []
         for step, actions in enumerate(found.planned_actions):
             sweeps.use(found.following(self._model, step), found.is_smooth)
             sweeps.lookahead.extrapolates = found.is_smooth != is_flipped
-            lines.append(sweeps.sweep(actions, effort, nodes))
+            rows = self._sample[step] if nodes else slice(None)
+            lines.append(sweeps.sweep(actions[rows], effort, nodes, sweeps._states[rows]))
         return np.array(lines)
 
     def _summed(self, errors: Floats) -> Floats:
@@ -136,26 +150,29 @@ class _Errors:
             totals = each + discount * (chain.choice @ (chain.moves @ np.append(totals, 0)))
         return totals
 
-    def _grid_errors(self) -> tuple[float, Floats]:
-        """What refining changed. Near the start it may cancel by luck, so visited points count."""
+    def _grid_errors(self, changes: Floats) -> tuple[float, Floats]:
+        """Twice what refining changed, which suffices even if halving a cell takes off a third.
+
+        Near the start the change may cancel by luck, so visited points count too.
+        """
         found, coarse = self._found, self._found.coarse
         assert coarse
-        changes = np.abs(coarse.sweeps(self._model).values_at(self._sweeps._states) - found.values)
         visited = float(self._visits.sum(axis=0) @ changes / self._visits.sum())
-        return max(abs(found.value - coarse.value), float(self._start @ changes), visited), changes
+        at_start = max(abs(found.value - coarse.value), float(self._start @ changes))
+        return 2 * max(at_start, visited), 2 * changes
 
-    def _quadrature_errors(self, nodes: int) -> Floats:
+    def _quadrature_error(self, nodes: int) -> float:
         """Against the finest rule that is affordable. It counts twice, being inexact itself."""
         if not self._has_draws:
-            return np.zeros_like(self._visits)
+            return 0.0
         other = self._finest if nodes < self._finest else NODES[NODES.index(nodes) - 1]
         for each in {nodes, other} - self._by_nodes.keys():
             self._by_nodes[each] = self._backups(KEEP, each)["value"]
-        return np.asarray(2 * np.abs(self._by_nodes[nodes] - self._by_nodes[other]))
+        by_step = np.abs(self._by_nodes[nodes] - self._by_nodes[other]).mean(axis=1)
+        return float(2 * by_step @ self._visits.sum(axis=1))
 
     def needs_more_nodes(self, nodes: int) -> bool:
-        error = (self._visits * self._quadrature_errors(nodes)).sum()
-        return bool(error > max(self._of_grid[0], _GOOD_ENOUGH * self._scale))
+        return self._quadrature_error(nodes) > max(self._of_grid[0] / 2, _GOOD_ENOUGH * self._scale)
 
     def accuracy(self) -> Accuracy:
         found, sweeps, visits = self._found, self._sweeps, self._visits
@@ -170,10 +187,18 @@ class _Errors:
         moved = float((visits * of_range).sum()) + abs(other_start - found.value)
         if moved > max(_MOVES_THE_ANSWER * self._scale, TOLERANCE * self._size):
             raise refusal(self._model.name, self._too_narrow(outside, starts_outside, moved))
-        of_steps = self._quadrature_errors(found.nodes)
+        if (
+            of_draws := self._quadrature_error(found.nodes) + start_error
+        ) > _TOO_ROUGH * self._size:
+            raise refusal(
+                self._model.name,
+                f"{found.nodes} nodes for each continuous draw leave an error of about "
+                f"{of_draws:.2g} in its value of {found.value:.6g}. That comes of a jump in what "
+                "a draw does: write `chance.flip(p)` for `chance.uniform() < p`, or draw less.",
+            )
         rounding = TOLERANCE * self._size
-        error = self._of_grid[0] + float((visits * of_steps).sum()) + start_error + moved + rounding
-        errors = self._of_grid[1] + self._summed(of_steps + of_range) + rounding
+        error = self._of_grid[0] + of_draws + moved + rounding
+        errors = self._of_grid[1] + self._summed(of_range) + of_draws + rounding
         return Accuracy(error, errors, outside, visits.sum(axis=0))
 
     def _too_narrow(self, outside: float, starts_outside: float, moved: float) -> str:

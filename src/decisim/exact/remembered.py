@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from decisim.core.action_space import intervals_of
 from decisim.core.model import Model
 from decisim.exact.approximation import Approximation
 from decisim.exact.optimum import MAX_ROUNDS, Optimum, optimise
@@ -83,7 +84,15 @@ def remembered(model: M, work: Callable[[M], T], size: Callable[[T], int], also:
     """`work(model)`, done once for equal models. It counts as start-up, not as a run's time."""
     if model.binding.interpreted:  # Plain Python can depend on anything.
         return work(model)
-    key = work, model.name, model.horizon, Digests().of(model), also and Digests().of(also)
+    declared = repr((model.space.fields, intervals_of(model.actions)))  # Ranges are not compiled.
+    key = (
+        work,
+        model.name,
+        model.horizon,
+        declared,
+        Digests().of(model),
+        also and Digests().of(also),
+    )
     with compile_clock.running(), _lock:
         if (answer := _answers.get(key)) is None:
             try:

@@ -274,9 +274,8 @@ class Solution:
         if not self._plan.accuracy:  # It is exact, or a trial of a price that is far off.
             return np.zeros(len(self.optimum.values))
         self._sweeps.use(self._plan.values)
-        return np.sum(
-            [odds * self._sweeps.sweep(a, KEEP)["outside"] for a, odds in choices], axis=0
-        )
+        each = [odds * self._sweeps.sweep(actions, KEEP)["outside"] for actions, odds in choices]
+        return np.asarray(np.sum(each, axis=0))
 
     def _check_range(self, shares: Floats, outside: Floats) -> None:
         if (leaving := shares @ outside) > _MOST_OUTSIDE * shares.sum():

@@ -41,6 +41,7 @@ class Sweeps(Compiled):
         self.row = 0
         self._twin, self._grid, self._nodes = twin, grid, nodes
         self._states = words_of(twin, grid.columns())
+        self._last: tuple[Floats, Chain] | None = None
         self.pack(twin.binding)
 
     @python_only
@@ -105,8 +106,10 @@ class Sweeps(Compiled):
     @python_only
     def chain(self, actions: Floats) -> Chain:
         """Between the points, under one action for each."""
-        tables = tabulate_policy(self._twin, self._grid, self._nodes, actions)
-        return Chain.of_pairs(tables, np.arange(tables.states))
+        if not (self._last and np.array_equal(self._last[0], actions)):
+            tables = tabulate_policy(self._twin, self._grid, self._nodes, actions)
+            self._last = np.array(actions), Chain.of_pairs(tables, np.arange(tables.states))
+        return self._last[1]
 
     @python_only
     def _explained(self, call: Callable[[], Any], states: NDArray[np.int64] | None) -> Any:

@@ -27,9 +27,8 @@ class Growth(ds.Model):
 
     def setup(self) -> None:
         spread = self.spread or self._ample_spread()
-        self.state = {
-            "output": ds.Real(*map(math.exp, (-spread, spread)), self.output_points, "log")
-        }
+        low, high = math.exp(-spread), math.exp(spread)
+        self.state = {"output": ds.Real(low, high, self.output_points, scale="log")}
         self.actions = ds.Interval(0.01, 0.99)
 
     @ds.python_only
@@ -56,4 +55,4 @@ class Growth(ds.Model):
         return reward
 
     def solution_metrics(self, solution: Any) -> dict[str, float]:
-        return {"saving_rate": solution.action(output=1.0)}
+        return {"saving_rate": float(solution.policy[len(solution.values) // 2])}  # where y is 1

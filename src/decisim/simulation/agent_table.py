@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core.action_space import action_columns, has_components
 from decisim.core.crowd import Crowd
 from decisim.core.model import Model
 from decisim.core.needs import kinds_of
@@ -25,7 +26,10 @@ def agent_columns(
     kinds = np.array([group.kind for group in groups])[agents["group"]]
     if kinds_of(model):
         columns["kind"] = np.array(list(kinds_of(model)))[kinds]
-    columns |= {"parent": agents["parent"], "last_action": crowd.actions[:count]}
+    actions = {"action": crowd.actions[:count]}
+    if has_components(model.actions):
+        actions = action_columns(model, crowd.actions[:count])
+    columns |= {"parent": agents["parent"]} | {f"last_{name}": actions[name] for name in actions}
     columns |= {"last_reward": agents["reward"]}
     for index, group in enumerate(groups):
         members = agents["group"] == index

@@ -40,7 +40,7 @@ class _Deviation(Mechanism):
             self.planner.reserve(agents, ticks, transitions)
 
     def _between_ticks(self, simulation: Any, group: int) -> int | None:
-        return self.usual._between_ticks(simulation, group)
+        return cast(Mechanism, self.usual)._between_ticks(simulation, group)
 
     def survey(self, model: Model, crowd: Crowd, chance: Chance) -> None:
         self.usual.survey(model, crowd, chance)

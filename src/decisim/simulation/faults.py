@@ -2,6 +2,7 @@
 
 from types import CodeType
 
+from decisim.core.action_space import has_components
 from decisim.core.agents.header import kind_of
 from decisim.core.model import Model
 from decisim.core.needs import kinds_of
@@ -47,9 +48,10 @@ class Faults:
             )
             culprit = type(model).rule if mechanism is OwnRule else culprit
             state = model.space.state_class.from_buffer_copy(crowd.states[row])
-            problem = (
-                f"{mechanism.name} chose {crowd.actions[row]:g}, which is not legal in {state}"
-            )
+            action = f"{crowd.actions[row]:g}"
+            if has_components(model.actions):  # A component out of its range makes it NaN.
+                action = "an action" if action == "nan" else model.as_action(crowd.actions[row])
+            problem = f"{mechanism.name} chose {action}, which is not legal in {state}"
         else:
             return None
         code = getattr(culprit, "__func__", culprit).__code__

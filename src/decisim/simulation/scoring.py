@@ -66,7 +66,9 @@ class Scorekeeper:
         scorer = self._current()
         optimum = scorer.optimum
         if isinstance(optimum, Approximation):
-            return scorer.actions_beside(optimum)
+            if scorer.drawn is None or scorer._changes:
+                scorer.drawn = scorer.actions_beside(optimum)
+            return scorer.drawn
         if optimum is None or optimum.tables.pairs > MAX_POLICY_ROWS:
             return {}
         if (policy := scorer.policy()) is None:
@@ -110,6 +112,7 @@ class _Scorer:
         is_small = model.space.size * model.action_count <= MAX_FOLLOWED_PAIRS
         self.follows = bool(self._is_steady or is_short) and is_small
         self._episodes: Episodes | None = None
+        self.drawn: dict[str, NDArray[Any]] | None = None  # the last `actions_beside`
         self._solver = FixedPoints()
         self._policy: Floats | None = None
         self._scores: Scores | None = None

@@ -15,7 +15,7 @@ _AT_ONCE, _FEWEST_STEPS = 20, 4000
 def trial_scores(model: Model, decisions: Decisions, chance: Chance) -> dict[str, float]:
     """The mean undiscounted return, in a model whose agents each have an outside simulator."""
     words = np.zeros((_AT_ONCE, model.state_words), dtype=np.int64)
-    states = [model.space.state_class.from_buffer(row) for row in words]
+    states = [model.space.state_class.from_buffer(row.data) for row in words]
     returns: list[float] = []
     steps = 0
     while steps < _FEWEST_STEPS:

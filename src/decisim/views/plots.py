@@ -15,6 +15,7 @@ from decisim.views.histograms import histograms
 from decisim.views.landscapes import has_space, maps
 from decisim.views.paths import paths
 from decisim.views.policies import policies
+from decisim.views.real_policies import real_policies
 
 Drawings = dict[str, Callable[[], Picture]]
 
@@ -89,7 +90,8 @@ def drawings(outcomes: Outcomes) -> Drawings:
         for name in ("group", *["kind"] * bool(outcomes.kinds), *fields):
             found[f"colour:{name}"] = partial(maps, outcomes, next(iter(layers), ""), name)
     if _filled(outcomes, "policies"):
-        found["policy"] = partial(policies, outcomes)
+        is_real = "visits" in (names := outcomes.columns("policies")) and "probability" not in names
+        found["policy"] = partial(real_policies if is_real else policies, outcomes)
     if wealth := _wealth(outcomes, fields, series):
         found["wealth"] = found[f"agents:{wealth}"]
     return found

@@ -19,7 +19,11 @@ _MOST_STATES = 2000  # along one axis
 def policies(outcomes: Outcomes) -> Picture:
     """One run's final policy under each mechanism."""
     rows, which = split.first_point(outcomes.scan("policies"), outcomes.parameters)
-    fields = [name for name in outcomes.columns("policies") if name not in _NOT_STATE]
+    names = outcomes.columns("policies")
+    parts = [] if "action" in names else [name for name in names if name[:-1] == "action_"]
+    if parts:
+        rows = rows.with_columns(action=pl.concat_str(pl.col(parts).round(3), separator=", "))
+    fields = [name for name in names if name not in (*_NOT_STATE, *parts)]
     fields.sort(key=lambda name: -rows[name].n_unique())
     fields = [name for name in fields if rows[name].n_unique() > 1] or fields[:1]
     scored = "optimal" in rows and rows["optimal"].is_not_null().any()

@@ -29,6 +29,7 @@ BUILT_IN = {
     "aco-2023": ("#ff968e", "d"),
     "aco": ("#ab0b00", "h"),
     "ant-system": ("#74115b", "^"),
+    "mbpo": ("#e86a10", "X"),
     "rational": ("#000000", "*"),
     "adaptive": ("#d4b500", "D"),
     "least-squares": ("#3397d7", "v"),

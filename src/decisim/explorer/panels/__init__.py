@@ -4,6 +4,7 @@ from decisim.core.model import Model
 from decisim.explorer.panels.base import Panels
 from decisim.explorer.panels.policy import PolicyPanels
 from decisim.explorer.panels.population import MarketPanels, PopulationPanels
+from decisim.explorer.panels.real_policy import RealPolicyPanels
 from decisim.explorer.panels.space import SpacePanels
 
 # The first that suits a model is used. The last suits any, and has no plots.
@@ -12,6 +13,7 @@ _KINDS: tuple[type[Panels], ...] = (
     MarketPanels,
     PopulationPanels,
     PolicyPanels,
+    RealPolicyPanels,
     Panels,
 )
 

@@ -50,7 +50,7 @@ class Panels:
         self.option, self.redraw = option, redraw
         self.colour = ""  # one of `colours`, which may change between frames
         self.followed: tuple[int, int] | None = None  # run, agent
-        self.key = html("key", [], "This model has no exact solution to draw a policy against.")
+        self.key = html("key", [], "This model has no solution to draw a policy against.")
         self.tools: list[UIElement] = []
         self.plots: list[list[UIElement]] = self.build(runs)
 

@@ -19,10 +19,10 @@ from decisim.explorer.charts import REFERENCE_LINE, Updates, chart, data, hover,
 from decisim.explorer.panels.base import Panels
 from decisim.explorer.run import Floats, Run
 from decisim.explorer.templating import html
+from decisim.views.real_policies import REACHED
 from decisim.views.style import OPTIMAL, Style
 
 _MOST_PAIRS, _MOST_MARKS, _MOST_EPISODE_STEPS = 1_000_000, 5000, 200
-_REACHED = "#ffd966"
 _NOTE = (
     "Above: a dot's area is the chance of the action. The policy never reaches an unshaded state, "
     "so its choice there costs nothing. Below: what a learner believes each state is worth, over "
@@ -54,7 +54,7 @@ class PolicyPanels(Panels):
         self._x_label = next(iter(fields)) if len(fields) == 1 else "state number"
         first = fields[self._x_label].low if len(fields) == 1 else 0
         self._x = np.arange(float(model.space.size)) + first
-        self._labels = labels = model.labels()
+        self._labels = labels = [str(a) if isinstance(a, tuple) else a for a in model.labels()]
         self._is_named = isinstance(labels[0], str)
         self._y = np.array(range(len(labels)) if self._is_named else labels, dtype=float)
         margin = max(0.5 * np.ptp(self._y[:2]), 0.04 * np.ptp(self._y)) or 0.5
@@ -64,7 +64,7 @@ class PolicyPanels(Panels):
         self._size = float(np.clip(180 / max(len(self._x), len(labels)), 3.5, 7))
         self._solved: Model | None = None
         self._marks: list[_Marks] = []
-        entries = [("optimal", OPTIMAL, ""), ("reached (darker: more often)", _REACHED, "")]
+        entries = [("optimal", OPTIMAL, ""), ("reached (darker: more often)", REACHED, "")]
         self.key = html("key", entries, _NOTE)
         return [self._plots(index, style) for index, style in enumerate(self.styles)]
 
@@ -87,7 +87,7 @@ class PolicyPanels(Panels):
         marks = _Marks(
             policy.vstrip(
                 source=source("x0", "x1", "x", "share", "alpha"),
-                fill_color=_REACHED,
+                fill_color=REACHED,
                 fill_alpha="alpha",
                 line_color=None,
                 name="reached",

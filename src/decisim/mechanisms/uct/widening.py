@@ -11,17 +11,19 @@ from decisim.core.model import Model
 from decisim.core.outcome import Fate
 from decisim.mechanisms.uct.imagination import Imagination
 from decisim.mechanisms.uct.outcomes import add_term
+from decisim.mechanisms.uct.scenarios import Scenarios
 from decisim.mechanisms.uct.tree import NEW, ROOT, Children, visit_tables
 from decisim.native import Compiled, outlined, records, unchecked
 
-_NONE = -1
+_RESOLUTION = 2  # the most further actions for each standard error that the gains span
+_NONE, _OUTCOME_SALT = -1, -2
 _DEEPEST = 16  # levels of the tree; the rest is a rollout
 _FIRST_LISTED, _NEARBY_TRIES = 4, 6
 _OUTCOME, _ROLLOUT, _ACTION = range(3)  # what a node's luck is used for
 
 
 class WideningTree(Compiled):
-    """After N visits a node has 2 N^`widening` actions; after n, an action has fewer outcomes.
+    """After N visits a node has up to 2 N^α actions; after n, an action has 2 n^((1+α)/2) outcomes.
 
     Nearby actions differ by far less than luck does. So the n-th visits of all a node's actions
     have the same luck, and an action is judged by its mean `gain` over the others' n-th returns.
@@ -33,9 +35,10 @@ class WideningTree(Compiled):
     ) -> None:
         self.actions, self.options = RealActions(model.actions), model.options
         self.is_real, self.luck = model.real_actions, Chance()
+        self.scenarios, self.limits_outcomes = Scenarios(), limits_outcomes
         visits, depth = np.arange(1, width + 2), min(horizon, _DEEPEST)
         self.most_actions = np.ceil(2 * visits**widening).astype(np.int64)
-        self.most_outcomes = np.ceil(visits ** ((1 + widening) / 2 if limits_outcomes else 1.0))
+        self.most_outcomes = np.ceil(2 * visits ** ((1 + widening) / 2 if limits_outcomes else 1.0))
         self.most_at_root = int(self.most_actions[-1]) if self.is_real else model.action_count
         whole = dict.fromkeys(("visits", "choices", "first_edge", "first_return", "pairs"), int)
         real = dict.fromkeys(("lowest", "highest", "squares"), float)
@@ -87,7 +90,11 @@ class WideningTree(Compiled):
             outcome = edge.outcomes if is_fresh else edge.visits % edge.outcomes
             edge.outcomes += is_fresh
             luck = self._draws(node, outcome, _OUTCOME).counter
+            stream = self.luck.counter = self.scenarios.counter(node.luck, outcome)
             reward, fate = simulator._advance_by(edge.action, self.luck)
+            # Equal outcomes of real draws stay apart, so that all actions' trees grow alike.
+            is_apart = self.limits_outcomes and self.luck.counter != stream
+            key = add_term(simulator.key, outcome * is_apart, _OUTCOME_SALT)
             if fate == Fate.ILLEGAL:
                 break
             step = self.path[np.uint64(depth)]
@@ -97,7 +104,7 @@ class WideningTree(Compiled):
                 return depth, 0.0
             if depth == len(self.path):
                 break
-            if (index := self.children.find(place, simulator.key, self.size)) == NEW:
+            if (index := self.children.find(place, key, self.size)) == NEW:
                 self._add_node(luck)
                 break
         return depth, simulator.roll_out(horizon - depth, self._draws(node, edge.visits, _ROLLOUT))
@@ -106,7 +113,9 @@ class WideningTree(Compiled):
     def _select(self, index: int, simulator: Imagination, exploration: float) -> int:
         node = self.nodes[np.uint64(index)]
         most = self.most_actions[np.uint64(node.visits)] if self.is_real else len(self.options)
-        widens = node.choices < most and (self.is_real or node.choices == node.visits)
+        widens = node.choices < most and (
+            self._is_resolved(node) if self.is_real else node.choices == node.visits
+        )
         action = self._new_action(index, simulator) if widens else math.nan
         if not math.isnan(action):
             edge = self.edges[np.uint64(self.edge_count)]
@@ -118,6 +127,23 @@ class WideningTree(Compiled):
         # With no differences yet, any positive scale goes round the actions.
         scale = exploration * (node.highest - node.lowest) if node.highest > node.lowest else 1.0
         return self._leader(index, scale * self.by_visits[np.uint64(node.visits)].urgency)
+
+    @unchecked
+    def _is_resolved(self, node: Any) -> bool:
+        """Whether it tells its actions apart so well that one more pays better than more visits."""
+        if node.choices <= _FIRST_LISTED:
+            return True
+        if node.pairs < node.choices:
+            return False
+        lowest, highest, place = math.inf, -math.inf, node.first_edge
+        while place != _NONE:
+            edge = self.edges[np.uint64(place)]
+            lowest, highest, place = min(lowest, edge.gain), max(highest, edge.gain), edge.next
+        variance = node.squares / node.pairs * node.choices / node.visits  # of a usual gain
+        return bool(
+            (node.choices - _FIRST_LISTED) ** 2 * variance
+            <= (_RESOLUTION * (highest - lowest)) ** 2
+        )
 
     @unchecked
     def _leader(self, index: int, scale: float) -> int:
