@@ -16,6 +16,7 @@ SETTINGS = {
     "mccall": ({"death_age": 5, "firing": 0.1}, {"benefit": 40}),
     "huggett": ({"horizon": 5, "discount": 0.95}, {"interest": 0.1}),
     "growth": ({"output_points": 21}, {"shock_sd": 0.2}),
+    "bus-engine": ({"bins": 9}, {"replacement_cost": 0.1}),
     "cobweb": ({"agents": 6, "shock_sd": 0.1}, {"intercept": 3}),
     "bond-market": ({"agents": 6, "asset_points": 31}, {"credit_limit": 2.2}),
     "schelling": ({"size": "8x6", "agents": 30}, {"min_alike": 4}),

@@ -72,6 +72,7 @@ from .mechanisms.uct.imagination import Imagination as Imagination
 from .mechanisms.uct.planner import UCT as UCT
 from .models.bertrand import Bertrand as Bertrand
 from .models.bond_market import BondMarket as BondMarket
+from .models.bus_engine import BusEngine as BusEngine
 from .models.cobweb import Cobweb as Cobweb
 from .models.dilemma import Dilemma as Dilemma
 from .models.epidemic import Epidemic as Epidemic

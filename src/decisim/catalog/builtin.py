@@ -5,6 +5,7 @@ MODELS = {
     "mccall": "decisim.models.mccall:McCall",
     "huggett": "decisim.models.huggett:Huggett",
     "growth": "decisim.models.growth:Growth",
+    "bus-engine": "decisim.models.bus_engine:BusEngine",
     "cobweb": "decisim.models.cobweb:Cobweb",
     "bond-market": "decisim.models.bond_market:BondMarket",
     "schelling": "decisim.models.schelling:Schelling",

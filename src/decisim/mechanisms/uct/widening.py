@@ -18,7 +18,7 @@ from decisim.native import Compiled, outlined, records, unchecked
 _RESOLUTION = 2  # the most further actions for each standard error that the gains span
 _NONE, _OUTCOME_SALT = -1, -2
 _DEEPEST = 16  # levels of the tree; the rest is a rollout
-_FIRST_LISTED, _NEARBY_TRIES = 4, 6
+_FIRST_LISTED, _NEARBY_TRIES = 4, 10
 _OUTCOME, _ROLLOUT, _ACTION = range(3)  # what a node's luck is used for
 
 
@@ -179,7 +179,9 @@ class WideningTree(Compiled):
         if not self.is_real:
             return math.nan
         best = self.edges[self._leader(index, -self._noise(index))].action
-        radius = min(self._gap(index, best), 0.5)
+        # Mostly as near as its nearest neighbour, but a ridge or a limit needs longer steps too.
+        gap = min(self._gap(index, best), 0.5)
+        radius = gap * (0.5 / gap) ** chance.uniform() ** 2
         for _ in range(_NEARBY_TRIES):
             action = best
             for axis in range(len(self.actions.axes)):
@@ -190,7 +192,7 @@ class WideningTree(Compiled):
                 action = self.actions.moved(action, axis, value)
             if self._is_new(index, action) and simulator._allows(action):
                 return action
-            radius /= 2
+            radius *= 0.8
         return math.nan
 
     @unchecked
