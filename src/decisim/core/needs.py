@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from decisim.core.agents.space import Space
+from decisim.core.axes import feature_fields, unranged
+from decisim.core.declaration import has_features
 from decisim.core.model import Model
 from decisim.core.ticks import Turns
 from decisim.core.world import Kind, World
@@ -45,11 +47,22 @@ REPLAY = Need("a model whose steps can be imagined", lambda model: model.replaya
 OBSERVATIONS = Need(
     "a state of whole numbers only, or an `observe` method", lambda model: model.observations > 0
 )
+FEATURES = Need(
+    "an `observe` method, or a range for each real field or feature",
+    lambda model: (
+        not unranged(feature_fields(model)) if is_seen_as_reals(model) else model.observations > 0
+    ),
+)
 EPISODES = Need("one agent living through episodes", lambda model: not isinstance(model, World))
 PLACES = Need(
     "agents on a map, with state fields `row` and `column`",
     lambda model: bool(model.layers()) and {"row", "column"} <= set(model.space.integers),
 )
+
+
+def is_seen_as_reals(model: Model) -> bool:
+    """Whether a learner that can generalise sees features, and not a numbered observation."""
+    return has_features(model) or not (model.observations or model.defines("observe"))
 
 
 def is_world_on_map(model: Model) -> bool:

@@ -43,11 +43,10 @@ def exact_errors(belief: Counts, owner: int, optimum: Optimum) -> dict[str, floa
     return {"belief_error": float(np.abs(errors).sum()), "belief_bias": float(errors.sum())}
 
 
-def sampled_errors(belief: Counts, owner: int, steps: NDArray[Any]) -> dict[str, float]:
-    """The mean of believed less paid rewards, over some real steps."""
-    pairs = belief.pairs[owner, steps["seen"], steps["action"]]
+def sampled_errors(pairs: NDArray[Any], paid: NDArray[np.float64]) -> dict[str, float]:
+    """The mean of believed less paid rewards, over some real steps and their pairs."""
     known = pairs["visits"] > 0
-    errors = pairs["rewards"][known] / pairs["visits"][known] - steps["paid"][known]
+    errors = pairs["rewards"][known] / pairs["visits"][known] - paid[known]
     return {"belief_bias": float(errors.mean()) if known.any() else np.nan}
 
 

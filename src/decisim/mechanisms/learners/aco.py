@@ -5,17 +5,19 @@ from typing import Any, ClassVar, Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.crowd import Crowd
 from decisim.core.mechanism import Task
 from decisim.core.model import Model
-from decisim.core.needs import agents_meet
 from decisim.core.settings import setting
 from decisim.errors import InputError
 from decisim.mechanisms.learners import accuracy
 from decisim.mechanisms.learners.exploration import Optimistic, with_cautious_guesses
 from decisim.mechanisms.learners.learner import agent_records
 from decisim.mechanisms.learners.pheromone import PheromoneLearner, PheromoneMemory
+from decisim.mechanisms.learners.replay import Replay, ReplaySweeper
+from decisim.mechanisms.learners.sightings import is_stretched
 from decisim.mechanisms.learners.society import Hearing, Society, action_place, hearing_matrix
 from decisim.mechanisms.learners.sweeper import Sweeper
 from decisim.mechanisms.others.neighbourhood import NEIGHBOURS, Neighbourhood, neighbourhood
@@ -29,6 +31,8 @@ class ACO(PheromoneLearner):
     """Ants pool their steps in a memory that evaporates, and plan with it."""
 
     name = "aco"
+    needs = (needs.FEATURES,)
+    _on_grids_only = PheromoneLearner._on_grids_only | {"pooling": "arithmetic", "cautious": False}
     _state_keys = {"rounds": "rounds", "society": "society", "sweeps": "sweeper"}
     personal: ClassVar[tuple[str, ...]] = (*PheromoneLearner.personal, "optimism")
     personal_with_table: ClassVar[tuple[str, ...]] = (
@@ -101,6 +105,11 @@ class ACO(PheromoneLearner):
             return str(error)
         if self.among == "neighbours" and not NEIGHBOURS.met_by(model):
             return f"aco cannot find neighbours in {model.name}: it needs {NEIGHBOURS.what}."
+        if self.lie_about is not None and self._uses_grids(model) and is_stretched(model):
+            return (
+                f"aco cannot use `lie_about` on {model.name}, whose listed actions move with what "
+                "is legal. Leave it out."
+            )
         return super().refusal(model)
 
     @python_only
@@ -113,6 +122,9 @@ class ACO(PheromoneLearner):
                 f"{MAX_REPORTS:,} reports. Use a shorter generation."
             )
 
+    def _steps_in_transit(self) -> int:
+        return self.generation + 1
+
     def population(self) -> int:
         return self.ants
 
@@ -123,7 +135,7 @@ class ACO(PheromoneLearner):
     def setup(self, task: Task) -> None:
         self._check_headcount(task.agents)
         if self.exploration is None:  # Among others, a random step upsets their learning too.
-            self.exploration = 0.01 if agents_meet(task.model) else 0.1
+            self.exploration = 0.01 if needs.agents_meet(task.model) else 0.1
         super().setup(task)
         self.society = Society(self, task.model)
         self.rounds = 0  # in each of which every ant has made a step
@@ -141,13 +153,16 @@ class ACO(PheromoneLearner):
             setattr(self, name, None)  # Their types vary, and each mix would be compiled anew.
 
     def make_memory(self, model: Model) -> Any:
+        if self.sim_on_grids:
+            return Replay(self.legal, self.evaporation, self.trust)
         geometric = self.pooling == "geometric"
         return PheromoneMemory(
             model.observations, model.action_count, self.trust, self.evaporation, geometric
         )
 
     def make_explorer(self, model: Model) -> Any:
-        self.sweeper = Sweeper(self.planner, self.curiosity, self.seek_novelty)
+        kind = ReplaySweeper if self.sim_on_grids else Sweeper
+        self.sweeper = kind(self.planner, self.curiosity, self.seek_novelty)
         if self.temperature is not None:
             return super().make_explorer(model)
         return Optimistic(self.sweeper, cast(float, self.exploration), self.optimism)
@@ -221,9 +236,9 @@ class ACO(PheromoneLearner):
     def _tell_neighbours(
         self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance
     ) -> None:
-        belief = self.memory.belief
-        if self.hearsay > 0 and belief.pair(agent.memory, seen, action).visits > 0:
-            reward += self.hearsay * (belief.reward(agent.memory, seen, action) - reward)
+        if self.hearsay > 0:
+            believed = self.memory.believed_reward(agent.memory, seen, action, reward)
+            reward += self.hearsay * (believed - reward)
         report = self.society.file(agent.number, seen, action, reward, after)
         self.society.filed = 0
         if self.society.is_lying(agent.number, action, self.now):
@@ -276,7 +291,7 @@ class ACO(PheromoneLearner):
         """The error of the shared beliefs, and with several channels each one's own figures."""
         if self.own_memory:
             return {}
-        optimum = accuracy.optimum_to_compare(model)
+        optimum = None if self.sim_on_grids else accuracy.optimum_to_compare(model)
         each = [self._errors(channel, optimum) for channel in range(self.channels)]
         found = {name: sum(own[name] for own in each) / len(each) for name in each[0]}
         for channel, own in enumerate(each if self.channels > 1 else ()):
@@ -296,6 +311,10 @@ class ACO(PheromoneLearner):
         if optimum is not None:
             return accuracy.exact_errors(self.memory.belief, channel, optimum)
         steps = self.society.reports[: max(self.society.filed, self.society.delivered)]
-        return accuracy.sampled_errors(
-            self.memory.belief, channel, steps[steps["channel"] == channel]
-        )
+        steps = steps[steps["channel"] == channel]
+        if self.sim_on_grids:
+            pairs = self.memory.pairs[channel].reshape(self.legal.grids.bins, -1)
+            rows = self.legal.slots["bin"][steps["seen"]]
+        else:
+            pairs, rows = self.memory.belief.pairs[channel], steps["seen"]
+        return accuracy.sampled_errors(pairs[rows, steps["action"]], steps["paid"])

@@ -154,6 +154,10 @@ class Counts(Compiled):
         place = chance.integer(0, self.tried_counts[np.uint64(owner), np.uint64(seen)] - 1)
         return int(np.int64(self.tried[np.uint64(owner), np.uint64(seen), np.uint64(place)]))
 
+    def is_new(self, owner: int, seen: int) -> bool:
+        """Whether nothing has been tried there."""
+        return bool(self.tried_counts[owner, seen] == 0)
+
     def pair_count(self, owner: int) -> int:
         return int(self.sizes[np.uint64(owner)].listed)
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.core.settings import setting
 from decisim.mechanisms.learners.planning import PlanningLearner
@@ -13,6 +14,7 @@ class DynaQ(PlanningLearner):
     """Q-learning that also replays remembered steps."""
 
     name = "dyna-q"
+    needs = (needs.FEATURES,)
 
     def update(
         self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance
@@ -49,7 +51,7 @@ class DynaQPlus(DynaQ):
         super().reserve(agents, ticks * each, transitions * each)
 
     def remember(self, agent: Any, seen: int, action: int, reward: float, after: int) -> None:
-        if self.keep_placeholder and self.memory.tried_counts[agent.memory, seen] == 0:
+        if self.keep_placeholder and self.memory.is_new(agent.memory, seen):
             for place in range(self.legal.count(seen)):
                 other = self.legal.action(seen, place)
                 if other != action:
@@ -57,7 +59,10 @@ class DynaQPlus(DynaQ):
         self.memory.add(agent.memory, seen, action, reward, after, 1.0, self.now)
 
     def plan(self, agent: Any, seen: int, chance: Chance) -> None:
-        action = self.legal.draw(seen, chance)
+        if self.sim_on_grids:  # Untried actions take their values from tried ones.
+            action = self.memory.any_action(agent.memory, seen, chance)
+        else:
+            action = self.legal.draw(seen, chance)
         pair = self.memory.pair(agent.memory, seen, action)
         bonus = self.curiosity * math.sqrt(self.now - pair.tried_at)
         if pair.visits > 0:

@@ -1,11 +1,13 @@
 """`Learner`: a mechanism that knows a model only by what it observes and is paid."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core import needs
+from decisim.core.action_space import has_components, real_actions_of
+from decisim.core.axes import feature_fields
 from decisim.core.chance import Chance
 from decisim.core.mechanism import NO_PARENT, Mechanism, Task
 from decisim.core.model import Model
@@ -15,10 +17,15 @@ from decisim.core.world import World
 from decisim.errors import InputError, RunError
 from decisim.mechanisms.learners.exploration import Decay, EpsilonGreedy, Softmax, TableGreedy
 from decisim.mechanisms.learners.features import polynomials
+from decisim.mechanisms.learners.grid_limits import grid_memory_problem, grid_problem
+from decisim.mechanisms.learners.grid_values import GridValues
+from decisim.mechanisms.learners.grids import Grids
 from decisim.mechanisms.learners.initial_values import InitialValue, initial_table
 from decisim.mechanisms.learners.labelled import Labelled, by_pair
 from decisim.mechanisms.learners.legal import LegalActions, StateTable
 from decisim.mechanisms.learners.memory_limit import memory_problem
+from decisim.mechanisms.learners.observers import GreedyChoices, GridObserver, TableObserver
+from decisim.mechanisms.learners.sightings import END, Sightings
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
 from decisim.native import State, python_only, records, resized, unchecked
 from decisim.native.frozen import names_in
@@ -54,6 +61,9 @@ class Learner(Mechanism):
 
     Hooks see an observation as a number `seen`, and an action as its place in the model's list.
     `agent` is a record: its `number`, and which `table` and `memory` are its own.
+
+    With `needs = (ds.needs.FEATURES,)` it also runs on real-valued states. There `seen` stands for
+    a state only until the agent's next step, so it may be given to the parts but not kept.
     """
 
     generic = True
@@ -63,6 +73,9 @@ class Learner(Mechanism):
     personal_with_table: ClassVar[tuple[str, ...]] = ("patience", "forgetting")
     # What one memory takes for each observation and action.
     memory_bytes: ClassVar[int] = 0
+    # With real-valued states: the class of each part, and the only value of some settings.
+    _grid_parts: ClassVar[dict[str, type]] = {"values": GridValues}
+    _on_grids_only: ClassVar[dict[str, Any]] = {"degree": None, "forgetting": None}
     _state_keys = {
         "agents": "agents",
         "step": "now",
@@ -148,6 +161,8 @@ class Learner(Mechanism):
         Args:
             model: The model, to read.
         """
+        if self.sim_on_grids:
+            return GridValues(self.legal, cast(float, self.initial_value))
         if self.degree is None:
             return ValueTable(self.legal, initial_table(self.initial_value, model))
         return LeastSquaresValues(self.legal, polynomials(model, self.degree), self.forgetting)
@@ -195,6 +210,10 @@ class Learner(Mechanism):
         self.check()  # Again, now that the drawn settings are known.
 
     def refusal(self, model: Model) -> str | None:
+        if self._uses_grids(model):
+            if reason := grid_problem(model, self.given(), self._on_grids_only, self.initial_value):
+                return f"{self.name} cannot run on {model.name}: {reason}."
+            return super().refusal(model)
         if reason := super().refusal(model) or self._memory_problem(model, self.founders(model)):
             return reason
         try:
@@ -209,8 +228,22 @@ class Learner(Mechanism):
         return isinstance(self.initial_value, str)
 
     @python_only
+    def _uses_grids(self, model: Model) -> bool:
+        return needs.FEATURES in self.needs and needs.is_seen_as_reals(model)
+
+    @python_only
+    def _steps_in_transit(self) -> int:
+        """How many of an agent's steps may wait to be learnt from."""
+        return 1
+
+    @python_only
     def _memory_problem(self, model: Model, agents: int) -> str | None:
         tables, memories = self.owners(agents)
+        if self._uses_grids(model):
+            needed = agents * self.legal.bytes_each() + tables * self.values.bytes_each()
+            if "memory" in self._grid_parts:
+                needed += memories * vars(self)["memory"].bytes_each()
+            return grid_memory_problem(self.name, needed, agents)
         pair_bytes = _LEGAL_BYTES + tables * _TABLE_BYTES + memories * self.memory_bytes
         private = agents if self.shared != "all" and agents > 1 else 0
         return memory_problem(self.name, model, pair_bytes, private)
@@ -233,15 +266,38 @@ class Learner(Mechanism):
         self._states: StateTable | None = None
         if self.patience is None:
             self.patience = self.usual_patience(model)
-        self.legal = LegalActions(model)
-        self.legal.varies |= model.defines("legal") and not isinstance(self.initial_value, float)
-        self.make_parts(model)
+        self.sim_on_grids = self._uses_grids(model)
+        if self.sim_on_grids:
+            self._set_up_grids(task)
+        else:
+            self.legal: Any = LegalActions(model)
+            is_table = not isinstance(self.initial_value, float)
+            self.legal.varies |= model.defines("legal") and is_table
+            self.make_parts(model)
+        observer = GridObserver if self.sim_on_grids else TableObserver
+        self.sim_observer: Any = observer(self.legal, self.values)
         if self.exploration_decay and not _names_itself(type(self), "exploration_decay"):
             self._tell_explorer(
                 "exploration_decay", decay=Decay(self.exploration_decay, model.sim_clock)
             )
         if self.ties == "first" and not _names_itself(type(self), "ties"):
             self._tell_explorer("ties", takes_first=True)
+
+    @python_only
+    def _set_up_grids(self, task: Task) -> None:
+        model = task.model
+        grids = Grids(feature_fields(model), max(self.owners(task.agents)))
+        # A step takes two slots if it is an episode's first.
+        self.legal, self.end = Sightings(model, grids, 2 * self._steps_in_transit() + 2), END
+        self.make_parts(model)
+        for name, kind in self._grid_parts.items():
+            if not isinstance(part := getattr(self, name), kind):
+                raise InputError(
+                    f"{self.name} cannot run on {model.name}: its {type(part).__name__} needs "
+                    f"numbered observations. Use a {kind.__name__}, or give the model `observe`."
+                )
+        if reason := self._memory_problem(model, task.agents):
+            raise InputError(reason)
 
     @python_only
     def _tell_explorer(self, setting: str, **attributes: Any) -> None:
@@ -270,6 +326,8 @@ class Learner(Mechanism):
                 raise RunError(reason)
             self.agents = resized(self.agents, agents)
         self.values.reserve(self.owners(agents)[0])
+        if self.sim_on_grids:
+            self.legal.reserve(agents)
 
     # The hooks of a mechanism.
 
@@ -299,7 +357,7 @@ class Learner(Mechanism):
         self.look_at(model, state, seen)
         me.seen = seen
         me.action = self.choose(me, seen, chance)
-        return float(model.options[np.uint64(me.action)])
+        return float(self.sim_observer.take(model, state, me.table, seen, me.action))
 
     @unchecked
     def learn(
@@ -324,11 +382,7 @@ class Learner(Mechanism):
 
     @unchecked
     def _observe(self, model: Model, agent: Any, state: State) -> int:
-        seen = model.percept(state) if model.observations > 0 else 0
-        if self.legal.varies or self.legal.counts[np.uint64(seen)] == 0:
-            self.legal.look(model, state, seen)
-            self.values.refresh(agent.table, seen)
-        return seen
+        return int(self.sim_observer.observe(model, agent, state))
 
     def _take_in(self, agent: Any, after: int, chance: Chance) -> None:
         agent.waiting = False
@@ -357,9 +411,56 @@ class Learner(Mechanism):
 
     @python_only
     def _greedy(self, agent: Any, states: StateTable) -> NDArray[np.float64]:
-        scores = np.where(states.legal, self.preferences(agent)[states.seen], -np.inf)
-        tied = states.legal & (scores == scores.max(axis=1, keepdims=True))
+        if self.sim_on_grids:
+            best = GreedyChoices(self._model, self.sim_observer, agent.table, states.states).places
+            return np.asarray(best[:, None] == np.arange(self.legal.action_count), dtype=float)
+        tied, _ = states.best(self.preferences(agent))
         return np.asarray(tied / np.maximum(tied.sum(axis=1, keepdims=True), 1))
+
+    @python_only
+    def _choices(
+        self, model: Model, agent: Any, states: NDArray[np.int64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The first of the best actions in each state, and its value. NaN where none is legal."""
+        states = np.array(states, dtype=np.int64, order="C")
+        if states.ndim != 2 or states.shape[1] != model.state_words:
+            raise InputError(
+                f"`states` needs a row of {model.state_words} words for each state, and not the "
+                f"shape {states.shape}."
+            )
+        if self.sim_on_grids:
+            found = GreedyChoices(model, self.sim_observer, agent.table, states)
+            return found.actions, found.values
+        tied, values = StateTable(model, states).best(self.preferences(agent))
+        actions = np.where(tied.any(axis=1), model.options[tied.argmax(axis=1)], np.nan)
+        return actions, np.where(np.isfinite(values), values, np.nan)
+
+    def greedy_actions(self, model: Model, states: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The first living agent's best action in each state, or NaN where none is legal.
+
+        Args:
+            model: The model, to read.
+            states: A row of words for each state.
+        """
+        return self._choices(model, self.member(None), states)[0]
+
+    @python_only
+    def state_values(self, model: Model, states: NDArray[np.int64]) -> NDArray[np.float64]:
+        """What the first living agent believes its best listed action in each state is worth.
+
+        Args:
+            model: The model, to read.
+            states: A row of words for each state.
+        """
+        return self._choices(model, self.member(None), states)[1]
+
+    @python_only
+    def _require_table(self, method: str) -> None:
+        if self.sim_on_grids:
+            raise InputError(
+                f"`{method}` needs numbered observations, and {self._model.name} is seen through "
+                "real numbers. Use `act`, `greedy_actions` or `state_values`."
+            )
 
     @python_only
     def member(self, agent: int | None) -> Any:
@@ -377,6 +478,7 @@ class Learner(Mechanism):
         Args:
             agent: The number of the agent whose table it is; by default the first.
         """
+        self._require_table("q_table")
         values = self.values.array(self.member(agent).table)
         seen, place = np.nonzero(np.arange(values.shape[1]) < self.legal.counts[:, None])
         known = np.zeros(values.shape, dtype=bool)
@@ -397,7 +499,11 @@ class Learner(Mechanism):
         if missing := [name for name in space.fields if name not in state]:
             raise InputError(f"Give every field of the state. Missing: {', '.join(missing)}.")
         words = space.with_fields(np.zeros(len(space.fields), dtype=np.int64), state)
-        odds = self._greedy(self.member(agent), StateTable(self._model, words[None]))[0]
-        if not odds.any():
+        model = self._model
+        (number,), _ = self._choices(model, self.member(agent), words[None])
+        if np.isnan(number):
             raise InputError(f"No action is legal in the state {state}.")
-        return self._model.labels()[int(odds.argmax())]
+        if len(listed := np.flatnonzero(model.options == number)):
+            return model.labels()[listed[0]]
+        components = real_actions_of(model).components(np.array([number]))[0].tolist()
+        return tuple(components) if has_components(model.actions) else components[0]

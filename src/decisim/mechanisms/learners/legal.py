@@ -5,7 +5,7 @@ import numpy as np
 from decisim.core.chance import Chance
 from decisim.core.model import Model
 from decisim.core.shared import has_shared_arrays
-from decisim.native import Compiled, State, explained, kernel, outlined, state_at
+from decisim.native import Compiled, State, explained, kernel, outlined, python_only, state_at
 
 
 class LegalActions(Compiled):
@@ -58,6 +58,13 @@ class StateTable(Compiled):
         self.legal = np.zeros((len(states), model.action_count), dtype=bool)
         with explained():
             self.pack(model.binding)._fill()
+
+    @python_only
+    def best(self, preferences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """In each state, which legal actions are preferred most, and by what number."""
+        scores = np.where(self.legal, preferences[self.seen], -np.inf)
+        highest = scores.max(axis=1)
+        return self.legal & (scores == highest[:, None]), highest
 
     @kernel
     def _fill(self) -> None:

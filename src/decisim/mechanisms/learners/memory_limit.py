@@ -11,20 +11,26 @@ _ALWAYS_FITS = 2**26
 _ROOT = Path("/")
 
 
+def excess(needed: int) -> str | None:
+    """Completes a sentence about what takes this many bytes, if that is too much."""
+    # Growing an array holds two copies for a moment.
+    if needed < _ALWAYS_FITS or needed <= (allowed := usable_memory() // 2):
+        return None
+    return (
+        f"would take {needed / 1e9:,.1f} GB, more than half of the memory that this process may "
+        f"use ({allowed / 1e9:,.1f} GB)"
+    )
+
+
 def memory_problem(name: str, model: Model, pair_bytes: int, private_copies: int) -> str | None:
     """What is wrong, if the tables take `pair_bytes` in all for each observation and action."""
-    needed = model.observations * model.action_count * pair_bytes
-    if needed < _ALWAYS_FITS:
-        return None
-    allowed = usable_memory() // 2  # Growing an array holds two copies for a moment.
-    if needed <= allowed:
+    if not (too_much := excess(model.observations * model.action_count * pair_bytes)):
         return None
     whose = f"private tables for {private_copies:,} agents" if private_copies else "tables"
     fix = "Use shared=all, fewer agents or" if private_copies else "Use"
     return (
         f"{name}: {whose} of {model.observations:,} observations × {model.action_count:,} actions "
-        f"would take {needed / 1e9:,.1f} GB, more than half of the memory that this process may "
-        f"use ({allowed / 1e9:,.1f} GB). {fix} a coarser `observe`."
+        f"{too_much}. {fix} a coarser `observe`."
     )
 
 

@@ -82,6 +82,11 @@ class PheromoneMemory(Compiled):
         recent = self.pheromone.pair(owner, seen, action).visits
         return float(recent + self.belief.pair(owner, seen, action).visits)
 
+    def believed_reward(self, owner: int, seen: int, action: int, otherwise: float) -> float:
+        if self.belief.pair(owner, seen, action).visits > 0:
+            return self.belief.reward(owner, seen, action)
+        return otherwise
+
     def _weights(self, owner: int, seen: int, action: int) -> tuple[float, float]:
         """What one visit counts for in the pheromone and in the belief; all visits sum to 1."""
         recent = self.pheromone.pair(owner, seen, action).visits
@@ -148,6 +153,7 @@ class PheromoneLearner(PlanningLearner):
             what: "visits", "reward" or "successors".
             agent: The number of the agent whose memory it is; by default the first.
         """
+        self._require_table("pheromone")
         return from_counts(self.memory.pheromone, self.member(agent).memory, what, self._model)
 
     def belief(self, what: Quantity = "reward", agent: int | None = None) -> Labelled:
@@ -157,4 +163,5 @@ class PheromoneLearner(PlanningLearner):
             what: "visits", "reward" or "successors".
             agent: The number of the agent whose memory it is; by default the first.
         """
+        self._require_table("belief")
         return from_counts(self.memory.belief, self.member(agent).memory, what, self._model)

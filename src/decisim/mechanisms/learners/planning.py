@@ -9,6 +9,7 @@ from decisim.mechanisms.learners.backups import ExpectedBackup, SampledBackup
 from decisim.mechanisms.learners.counts import Counts, DrawnCounts
 from decisim.mechanisms.learners.labelled import Labelled, Quantity, from_counts
 from decisim.mechanisms.learners.learner import Learner
+from decisim.mechanisms.learners.replay import Replay, ReplayBackup
 from decisim.native import python_only
 
 
@@ -21,6 +22,8 @@ class PlanningLearner(Learner):
         "curiosity",
     )
     memory_bytes: ClassVar[int] = 184  # with space for one successor
+    _grid_parts = Learner._grid_parts | {"memory": Replay, "planner": ReplayBackup}
+    _on_grids_only = Learner._on_grids_only | {"backup": "sampled"}
     _state_keys = {"memory": "memory", "backup": "planner"}
 
     planning: int = setting(50, "Planning updates for each real step", ge=0, le=1_000_000)
@@ -35,6 +38,8 @@ class PlanningLearner(Learner):
         Args:
             model: The model, to read.
         """
+        if self.sim_on_grids:
+            return Replay(self.legal)
         kind = DrawnCounts if self.backup == "sampled" else Counts
         return kind(model.observations, model.action_count)
 
@@ -50,6 +55,8 @@ class PlanningLearner(Learner):
         Args:
             model: The model, to read.
         """
+        if self.sim_on_grids:
+            return ReplayBackup(self.values, self.memory, self.learning_rate)
         if self.backup == "expected":
             return ExpectedBackup(self.values, self.memory)
         return SampledBackup(self.values, self.memory, self.learning_rate)
@@ -74,4 +81,5 @@ class PlanningLearner(Learner):
             what: "visits", "reward" or "successors".
             agent: The number of the agent whose memory it is; by default the first.
         """
+        self._require_table("belief")
         return from_counts(self.memory, self.member(agent).memory, what, self._model)

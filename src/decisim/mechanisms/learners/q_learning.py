@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from decisim.core import needs
 from decisim.core.chance import Chance
 from decisim.mechanisms.learners.initial_values import InitialValue
 from decisim.mechanisms.learners.learner import Learner
@@ -11,6 +12,7 @@ class QLearning(Learner):
     """Learns action values from real steps alone."""
 
     name = "q-learning"
+    needs = (needs.FEATURES,)
 
     exploration: float = 0.3
 

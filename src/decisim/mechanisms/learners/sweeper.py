@@ -37,6 +37,14 @@ class Sweeper(Compiled):
     def best_value(self, table: int) -> float:
         return float(self.rounds[np.uint64(table)].hope)
 
+    def review(self, agent: Any, known: int) -> None:
+        """Start or stop planning for novelty."""
+        at = self.rounds[agent.table]
+        if at.seeking and self.memory.paid[agent.memory]:
+            self.values.wipe(agent.table)
+            at.rank, at.hope, at.highest = 0, -math.inf, -math.inf
+        at.seeking = self.seeks and known > 0 and not self.memory.paid[agent.memory]
+
     @outlined
     def plan(
         self, agent: Any, credit: int, news: bool, patience: float, now: int, chance: Chance
@@ -45,10 +53,7 @@ class Sweeper(Compiled):
         pheromone, belief, at = self.memory.pheromone, self.memory.belief, self.rounds[agent.table]
         fresh, known = news * pheromone.pair_count(agent.memory), belief.pair_count(agent.memory)
         at.credit += credit * (known > 0)
-        if at.seeking and self.memory.paid[agent.memory]:
-            self.values.wipe(agent.table)
-            at.rank, at.hope, at.highest = 0, -math.inf, -math.inf
-        at.seeking = self.seeks and known > 0 and not self.memory.paid[agent.memory]
+        self.review(agent, known)
         while at.credit > 0:
             if fresh > 0:
                 fresh -= 1
