@@ -74,15 +74,15 @@ def _values(weights, tiles):
 
 @numba.njit
 def tile_coding(steps):
-    np.random.seed(0)  # noqa: NPY002
+    np.random.seed(0)
     weights = np.zeros((TILINGS * (TILES + 1) ** 4, 2))
     tiles, after = np.zeros(TILINGS, np.int64), np.zeros(TILINGS, np.int64)
     state, age = (0.0, 0.0, 0.0, 0.0), 0
     for _ in range(steps):
         if age == 0:
-            state = 0.0, 0.0, np.random.uniform(-0.05, 0.05), 0.0  # noqa: NPY002
+            state = 0.0, 0.0, np.random.uniform(-0.05, 0.05), 0.0
             _find_tiles(state, tiles)
-        values, draw = _values(weights, tiles), np.random.random()  # noqa: NPY002
+        values, draw = _values(weights, tiles), np.random.random()
         action = int(draw < 0.15) if draw < 0.3 else int(values[1] > values[0])
         state = _moved(*state, 20.0 * action - 10)
         _find_tiles(state, after)

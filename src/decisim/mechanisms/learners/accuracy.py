@@ -1,7 +1,5 @@
 """How far a colony's beliefs and policies are from the exact ones. Learners never see any of it."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,11 +41,10 @@ def exact_errors(belief: Counts, owner: int, optimum: Optimum) -> dict[str, floa
     return {"belief_error": float(np.abs(errors).sum()), "belief_bias": float(errors.sum())}
 
 
-def sampled_errors(pairs: NDArray[Any], paid: NDArray[np.float64]) -> dict[str, float]:
-    """The mean of believed less paid rewards, over some real steps and their pairs."""
-    known = pairs["visits"] > 0
-    errors = pairs["rewards"][known] / pairs["visits"][known] - paid[known]
-    return {"belief_bias": float(errors.mean()) if known.any() else np.nan}
+def sampled_errors(believed: NDArray[np.float64], paid: NDArray[np.float64]) -> dict[str, float]:
+    """The mean of believed less paid rewards, over real steps where there is a belief."""
+    errors = (believed - paid)[~np.isnan(believed)]
+    return {"belief_bias": float(errors.mean()) if len(errors) else np.nan}
 
 
 def regret_of(policy: NDArray[np.float64], optimum: Optimum) -> float:

@@ -312,9 +312,4 @@ class ACO(PheromoneLearner):
             return accuracy.exact_errors(self.memory.belief, channel, optimum)
         steps = self.society.reports[: max(self.society.filed, self.society.delivered)]
         steps = steps[steps["channel"] == channel]
-        if self.sim_on_grids:
-            pairs = self.memory.pairs[channel].reshape(self.legal.grids.bins, -1)
-            rows = self.legal.slots["bin"][steps["seen"]]
-        else:
-            pairs, rows = self.memory.belief.pairs[channel], steps["seen"]
-        return accuracy.sampled_errors(pairs[rows, steps["action"]], steps["paid"])
+        return accuracy.sampled_errors(self.memory.believed_rewards(channel, steps), steps["paid"])

@@ -107,7 +107,7 @@ class AntSystem(Learner):
             self.odds[place], highest = pull, max(highest, pull)
         for place in range(count):
             self.odds[place] = math.exp(self.odds[place] - highest)
-        return self.legal.action(seen, draw_place(self.odds[:count], chance))
+        return int(self.legal.action(seen, draw_place(self.odds[:count], chance)))
 
     def update(
         self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance

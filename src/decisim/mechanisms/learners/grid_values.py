@@ -13,7 +13,7 @@ from decisim.mechanisms.learners.values import copy_items
 from decisim.native import Compiled, outlined, python_only, records, unchecked
 
 MAX_ACTIONS = 1024
-_BLOCK = 4  # actions that are summed side by side
+_BLOCK = 4  # A row of weights is a multiple of this long, for vector instructions.
 _NARROW, _WIDE = 0.04, 0.1  # widths of the bells over a real action, as shares of its range
 _LARGEST_ERROR = 1e100
 
@@ -63,6 +63,9 @@ class GridValues(Compiled):
         for axis, each in enumerate(points):
             self.components[axis] = each, math.prod(points[axis + 1 :])
 
+    def _constants(self) -> dict[str, int]:
+        return {"width": self.width}
+
     @python_only
     def reserve(self, tables: int) -> None:
         self.weights, self.moves = grown(self.weights, tables), grown(self.moves, tables)
@@ -99,16 +102,18 @@ class GridValues(Compiled):
     def _sum(
         self, weights: NDArray[np.float64], points: NDArray[np.int64], shares: NDArray[np.float64]
     ) -> None:
-        for block in range(self.width // _BLOCK):
-            first = second = third = fourth = self.initial
-            for corner in range(len(points)):
-                own, share = weights[np.uint64(points[corner])], shares[corner]
-                first += share * own[_BLOCK * block]
-                second += share * own[_BLOCK * block + 1]
-                third += share * own[_BLOCK * block + 2]
-                fourth += share * own[_BLOCK * block + 3]
-            self.row[_BLOCK * block], self.row[_BLOCK * block + 1] = first, second
-            self.row[_BLOCK * block + 2], self.row[_BLOCK * block + 3] = third, fourth
+        row = self.row
+        for column in range(self.width):
+            row[column] = self.initial
+        half = len(points) // 2  # Two points at a time, which halves the writes.
+        for corner in range(half):
+            coarse, fine = (
+                weights[np.uint64(points[corner])],
+                weights[np.uint64(points[half + corner])],
+            )
+            on_coarse, on_fine = shares[corner], shares[half + corner]
+            for column in range(self.width):
+                row[column] += on_coarse * coarse[column] + on_fine * fine[column]
 
     @outlined
     @unchecked
@@ -189,7 +194,7 @@ class GridValues(Compiled):
         amount: float,
         number: int,
     ) -> None:
-        corners, width, change = self.legal.shares.shape[1] + 1, np.uint64(self.width), self.change
+        corners, width, change = self.legal.grids.count + 1, np.uint64(self.width), self.change
         effect, square = 0.0, float(number) * number
         for grid in range(len(spreads)):
             squares = 0.0
@@ -203,7 +208,7 @@ class GridValues(Compiled):
                 change[width + column] = own * lateness
             for corner in range(np.uint64(grid * corners), np.uint64((grid + 1) * corners)):
                 row, share = weights[np.uint64(points[corner])], shares[corner]
-                for column in range(len(change)):
+                for column in range(width + width):
                     row[column] += share * change[column]
 
     @outlined

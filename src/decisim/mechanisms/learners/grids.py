@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from decisim.core.fields import Integer, Real
 from decisim.native import Compiled, outlined, records, unchecked
 
-CELLS = 1, 3, 7, 13, 23, 37  # along each feature; with no common factor, the lines do not coincide
+# Along each feature. With no common factor, no lines coincide. Values sum the grids in pairs.
+CELLS = 1, 3, 7, 13, 23, 37
 MAX_FEATURES = 32
 _MOST_POINTS, _FEWEST_POINTS, _POINTS_IN_ALL = 2**14, 2**8, 2**18
 _MOST_BINS, _MOST_BINS_EACH, _FEWEST_BINS_EACH = 2**12, 128, 4
@@ -54,6 +55,7 @@ class Grids(Compiled):
                 start, scale = (each, -each) if grid >> axis % 3 & 1 else (0, each)
                 self.axes[grid, axis] = start, scale, each - 1, strides[axis]
             self.firsts[grid], self.points = self.points, self.points + size
+        self.count = count
         self.corners, self.fractions = len(CELLS) * (count + 1), np.zeros(count)
 
         limit = min(limit, _MOST_BINS)
@@ -64,13 +66,17 @@ class Grids(Compiled):
         self.bin_axes = records(count, length=int, stride=int)
         self.bin_axes["length"], self.bin_axes["stride"] = lengths, strides
 
+    def _constants(self) -> dict[str, int]:
+        """Loops over these unroll."""
+        return {"count": self.count, "corners": self.corners}
+
     @outlined
     @unchecked
     def locate(
         self, shares: NDArray[np.float64], points: NDArray[np.int64], weights: NDArray[np.float64]
     ) -> None:
         """The points around a state and their weights, given its features as shares from 0 to 1."""
-        count, fractions, mask = np.uint64(len(shares)), self.fractions, self.mask
+        count, fractions, mask = np.uint64(self.count), self.fractions, self.mask
         one, first = np.uint64(1), np.uint64(0)
         for grid in range(len(self.firsts)):
             axes, point, base = self.axes[grid], 0, self.firsts[grid]

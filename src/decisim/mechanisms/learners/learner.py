@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core import needs
-from decisim.core.action_space import has_components, real_actions_of
 from decisim.core.axes import feature_fields
 from decisim.core.chance import Chance
-from decisim.core.mechanism import NO_PARENT, Mechanism, Task
+from decisim.core.mechanism import NO_PARENT, Task
 from decisim.core.model import Model
 from decisim.core.needs import Need
 from decisim.core.settings import setting
-from decisim.core.world import World
 from decisim.errors import InputError, RunError
 from decisim.mechanisms.learners.exploration import Decay, EpsilonGreedy, Softmax, TableGreedy
 from decisim.mechanisms.learners.features import polynomials
@@ -21,10 +19,10 @@ from decisim.mechanisms.learners.grid_limits import grid_memory_problem, grid_pr
 from decisim.mechanisms.learners.grid_values import GridValues
 from decisim.mechanisms.learners.grids import Grids
 from decisim.mechanisms.learners.initial_values import InitialValue, initial_table
-from decisim.mechanisms.learners.labelled import Labelled, by_pair
-from decisim.mechanisms.learners.legal import LegalActions, StateTable
+from decisim.mechanisms.learners.legal import LegalActions
 from decisim.mechanisms.learners.memory_limit import memory_problem
-from decisim.mechanisms.learners.observers import GreedyChoices, GridObserver, TableObserver
+from decisim.mechanisms.learners.observers import GridObserver, TableObserver
+from decisim.mechanisms.learners.readable import Readable
 from decisim.mechanisms.learners.sightings import END, Sightings
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
 from decisim.native import State, python_only, records, resized, unchecked
@@ -32,7 +30,6 @@ from decisim.native.frozen import names_in
 from decisim.native.layout import function_in
 from decisim.native.origin import is_ours
 
-_MAX_POLICY_ENTRIES = 200_000_000
 _TABLE_BYTES, _LEGAL_BYTES = 8, 8  # for each observation and action
 
 
@@ -56,7 +53,7 @@ def _names_itself(cls: type, setting: str) -> bool:
     return any(setting in names_in(each.__code__) for each in map(function_in, members) if each)
 
 
-class Learner(Mechanism):
+class Learner(Readable):
     """Subclass it, and write `update`. It never calls the model's `step`.
 
     Hooks see an observation as a number `seen`, and an action as its place in the model's list.
@@ -179,15 +176,6 @@ class Learner(Mechanism):
             return greedy(self.values, self.exploration)
         return Softmax(self.values, self.temperature)
 
-    @python_only
-    def preferences(self, agent: Any) -> NDArray[np.float64]:
-        """By observation and action, what the final policy maximises.
-
-        Args:
-            agent: Its record, with its `number`, `table` and `memory`.
-        """
-        return np.asarray(self.values.array(agent.table))
-
     def learn_directly(self, agent: Any, seen: int, action: int, reward: float, after: int) -> None:
         """The Q-learning update."""
         target = reward + self.patience * self.values.best(agent.table, after)
@@ -259,23 +247,22 @@ class Learner(Mechanism):
             raise InputError(
                 f"{self.name} needs `update(self, agent, seen, action, reward, after, chance)`."
             )
+        super().setup(task)
         self.own_table, self.own_memory = self.shared != "all", self.shared == "nothing"
-        self.in_world, self.end, self.now = isinstance(model, World), model.observations or 1, 0
+        self.end, self.now = model.observations or 1, 0
         self.agents = agent_records(0)
-        self._model = model
-        self._states: StateTable | None = None
         if self.patience is None:
             self.patience = self.usual_patience(model)
         self.sim_on_grids = self._uses_grids(model)
         if self.sim_on_grids:
             self._set_up_grids(task)
         else:
-            self.legal: Any = LegalActions(model)
+            self.legal = LegalActions(model)
             is_table = not isinstance(self.initial_value, float)
             self.legal.varies |= model.defines("legal") and is_table
             self.make_parts(model)
         observer = GridObserver if self.sim_on_grids else TableObserver
-        self.sim_observer: Any = observer(self.legal, self.values)
+        self.sim_observer = observer(self.legal, self.values)
         if self.exploration_decay and not _names_itself(type(self), "exploration_decay"):
             self._tell_explorer(
                 "exploration_decay", decay=Decay(self.exploration_decay, model.sim_clock)
@@ -290,6 +277,8 @@ class Learner(Mechanism):
         # A step takes two slots if it is an episode's first.
         self.legal, self.end = Sightings(model, grids, 2 * self._steps_in_transit() + 2), END
         self.make_parts(model)
+        if not is_ours(type(self).preferences):
+            self._require_table("preferences")
         for name, kind in self._grid_parts.items():
             if not isinstance(part := getattr(self, name), kind):
                 raise InputError(
@@ -387,123 +376,3 @@ class Learner(Mechanism):
     def _take_in(self, agent: Any, after: int, chance: Chance) -> None:
         agent.waiting = False
         self.update(agent, agent.seen, agent.action, agent.reward, after, chance)
-
-    # What Python reads.
-
-    def policy(self, model: Model) -> NDArray[np.float64] | None:
-        """The greedy policy, ties shared equally. With several tables, the mean over agents."""
-        living = self.agents[self.agents["alive"]]
-        size = model.space.size * model.action_count
-        if model.space.header or not (0 < size <= _MAX_POLICY_ENTRIES and len(living)):
-            return None
-        return self.policy_of(model, living)
-
-    @python_only
-    def policy_of(self, model: Model, agents: NDArray[Any]) -> NDArray[np.float64]:
-        """The share of these agents that would take each action in each state."""
-        if self._states is None or self.in_world:
-            self._states = StateTable(model, np.column_stack(list(model.space.columns().values())))
-        if (agents["table"] == agents[0].table).all():
-            return self._greedy(agents[0], self._states)
-        _, firsts, users = np.unique(agents["table"], return_index=True, return_counts=True)
-        shares = zip(agents[firsts], users / len(agents), strict=True)
-        return np.asarray(sum(share * self._greedy(agent, self._states) for agent, share in shares))
-
-    @python_only
-    def _greedy(self, agent: Any, states: StateTable) -> NDArray[np.float64]:
-        if self.sim_on_grids:
-            best = GreedyChoices(self._model, self.sim_observer, agent.table, states.states).places
-            return np.asarray(best[:, None] == np.arange(self.legal.action_count), dtype=float)
-        tied, _ = states.best(self.preferences(agent))
-        return np.asarray(tied / np.maximum(tied.sum(axis=1, keepdims=True), 1))
-
-    @python_only
-    def _choices(
-        self, model: Model, agent: Any, states: NDArray[np.int64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The first of the best actions in each state, and its value. NaN where none is legal."""
-        states = np.array(states, dtype=np.int64, order="C")
-        if states.ndim != 2 or states.shape[1] != model.state_words:
-            raise InputError(
-                f"`states` needs a row of {model.state_words} words for each state, and not the "
-                f"shape {states.shape}."
-            )
-        if self.sim_on_grids:
-            found = GreedyChoices(model, self.sim_observer, agent.table, states)
-            return found.actions, found.values
-        tied, values = StateTable(model, states).best(self.preferences(agent))
-        actions = np.where(tied.any(axis=1), model.options[tied.argmax(axis=1)], np.nan)
-        return actions, np.where(np.isfinite(values), values, np.nan)
-
-    def greedy_actions(self, model: Model, states: NDArray[np.int64]) -> NDArray[np.float64]:
-        """The first living agent's best action in each state, or NaN where none is legal.
-
-        Args:
-            model: The model, to read.
-            states: A row of words for each state.
-        """
-        return self._choices(model, self.member(None), states)[0]
-
-    @python_only
-    def state_values(self, model: Model, states: NDArray[np.int64]) -> NDArray[np.float64]:
-        """What the first living agent believes its best listed action in each state is worth.
-
-        Args:
-            model: The model, to read.
-            states: A row of words for each state.
-        """
-        return self._choices(model, self.member(None), states)[1]
-
-    @python_only
-    def _require_table(self, method: str) -> None:
-        if self.sim_on_grids:
-            raise InputError(
-                f"`{method}` needs numbered observations, and {self._model.name} is seen through "
-                "real numbers. Use `act`, `greedy_actions` or `state_values`."
-            )
-
-    @python_only
-    def member(self, agent: int | None) -> Any:
-        """The record of the agent with this `number`; by default the first that is alive."""
-        if agent is None:
-            return self.agents[np.argmax(self.agents["alive"])]
-        if not (0 <= agent < len(self.agents) and self.agents[agent].alive):
-            raise InputError(f"{self.name} has no living agent with the number {agent}.")
-        return self.agents[agent]
-
-    @python_only
-    def q_table(self, agent: int | None = None) -> Labelled:
-        """The action values. Actions that were not legal when last observed are NaN.
-
-        Args:
-            agent: The number of the agent whose table it is; by default the first.
-        """
-        self._require_table("q_table")
-        values = self.values.array(self.member(agent).table)
-        seen, place = np.nonzero(np.arange(values.shape[1]) < self.legal.counts[:, None])
-        known = np.zeros(values.shape, dtype=bool)
-        known[seen, self.legal.lists[seen, place]] = known[self.legal.counts == 0] = True
-        return by_pair("value", np.where(known, values, np.nan), self._model)
-
-    @python_only
-    def act(self, agent: int | None = None, /, **state: float) -> Any:
-        """The name or value of the greedy action in a state. Of tied actions, the first.
-
-        Args:
-            agent: The number of the agent to ask; by default the first.
-            **state: The value of every field.
-        """
-        space = self._model.space
-        if space.header:
-            raise InputError("Where agents meet, a state is not all that counts. Use `q_table`.")
-        if missing := [name for name in space.fields if name not in state]:
-            raise InputError(f"Give every field of the state. Missing: {', '.join(missing)}.")
-        words = space.with_fields(np.zeros(len(space.fields), dtype=np.int64), state)
-        model = self._model
-        (number,), _ = self._choices(model, self.member(agent), words[None])
-        if np.isnan(number):
-            raise InputError(f"No action is legal in the state {state}.")
-        if len(listed := np.flatnonzero(model.options == number)):
-            return model.labels()[listed[0]]
-        components = real_actions_of(model).components(np.array([number]))[0].tolist()
-        return tuple(components) if has_components(model.actions) else components[0]

@@ -87,6 +87,12 @@ class PheromoneMemory(Compiled):
             return self.belief.reward(owner, seen, action)
         return otherwise
 
+    @python_only
+    def believed_rewards(self, owner: int, steps: np.ndarray) -> np.ndarray:
+        """`believed_reward` for each of many steps, or else NaN."""
+        pairs = self.belief.pairs[owner, steps["seen"], steps["action"]]
+        return np.asarray(pairs["rewards"] / np.where(pairs["visits"] > 0, pairs["visits"], np.nan))
+
     def _weights(self, owner: int, seen: int, action: int) -> tuple[float, float]:
         """What one visit counts for in the pheromone and in the belief; all visits sum to 1."""
         recent = self.pheromone.pair(owner, seen, action).visits

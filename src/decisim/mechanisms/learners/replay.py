@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from decisim.core.chance import Chance
 from decisim.errors import RunError
@@ -15,6 +16,7 @@ from decisim.mechanisms.learners.values import copy_items
 from decisim.native import Compiled, outlined, python_only, records, unchecked
 
 _NONE = -1
+_ROUNDING = 1e-9
 
 
 class Replay(Compiled):
@@ -46,6 +48,7 @@ class Replay(Compiled):
             visits=float,
             rewards=float,
             recent=float,  # of the visits, those in the generation `generation`
+            recent_rewards=float,
             generation=int,
             tried_at=int,
             count=np.int32,
@@ -98,7 +101,7 @@ class Replay(Compiled):
         number, size = self.pair_number(seen, action), self.sizes[owner]
         pair = self.pairs[owner, number]
         if pair.generation != size.generation:
-            pair.generation, pair.recent = size.generation, 0.0
+            pair.generation, pair.recent, pair.recent_rewards = size.generation, 0.0, 0.0
         place = self._make_room(owner, pair)
         step = self.steps[owner, place]
         if step.generation != size.generation:
@@ -109,6 +112,7 @@ class Replay(Compiled):
         pair.visits += weight
         pair.recent += weight
         pair.rewards += weight * reward
+        pair.recent_rewards += weight * reward
         pair.newest, pair.tried_at = place, now
         self.paid[owner] |= reward != 0
         self._keep_states(owner, place, seen, action, after)
@@ -121,7 +125,9 @@ class Replay(Compiled):
             oldest = steps[place]
             pair.visits -= oldest.weight
             pair.rewards -= oldest.weight * oldest.reward
-            pair.recent -= oldest.weight * (oldest.generation == pair.generation)
+            if oldest.generation == pair.generation:
+                pair.recent -= oldest.weight
+                pair.recent_rewards -= oldest.weight * oldest.reward
             return place
         place = self.sizes[owner].steps
         self.sizes[owner].steps += 1
@@ -156,7 +162,7 @@ class Replay(Compiled):
         size = self.sizes[owner]
         for place in range(size.steps):
             pair = self.pairs[owner, self.steps[owner, place].pair]
-            pair.visits = pair.rewards = pair.recent = 0.0
+            pair.visits = pair.rewards = pair.recent = pair.recent_rewards = 0.0
             pair.count = pair.tried_at = 0
         size.steps = size.news = 0
         self.paid[owner] = False
@@ -190,8 +196,23 @@ class Replay(Compiled):
         return tried == 0
 
     def believed_reward(self, owner: int, seen: int, action: int, otherwise: float) -> float:
+        """The mean over the pair's belief, without its pheromone."""
         pair = self.pair(owner, seen, action)
-        return float(pair.rewards / pair.visits if pair.count > 0 else otherwise)
+        has_news = pair.generation == self.sizes[owner].generation
+        old = pair.visits - has_news * pair.recent
+        if old <= _ROUNDING * pair.visits:
+            return otherwise
+        return float((pair.rewards - has_news * pair.recent_rewards) / old)
+
+    @python_only
+    def believed_rewards(self, owner: int, steps: NDArray[Any]) -> NDArray[np.float64]:
+        """`believed_reward` for each of many steps, or else NaN."""
+        bins = self.legal.slots["bin"][steps["seen"]]
+        pairs = self.pairs[owner, bins * self.legal.action_count + steps["action"]]
+        has_news = pairs["generation"] == self.sizes["generation"][owner]
+        old = pairs["visits"] - has_news * pairs["recent"]
+        old[old <= _ROUNDING * pairs["visits"]] = np.nan
+        return np.asarray((pairs["rewards"] - has_news * pairs["recent_rewards"]) / old)
 
     # What planning reads.
 
@@ -224,7 +245,7 @@ class Replay(Compiled):
         """Where a pair has both pheromone and belief, `trust` shifts weight between their steps."""
         pair, generation = self.pairs[owner, step.pair], self.sizes[owner].generation
         old = pair.visits - pair.recent
-        if pair.generation != generation or old < 1e-9 * pair.visits:
+        if pair.generation != generation or old <= _ROUNDING * pair.visits:
             return float(step.weight)
         own = self.trust if step.generation == generation else 1 - self.trust
         mean = (self.trust * pair.recent + (1 - self.trust) * old) / pair.visits

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from decisim.core.action_space import RealActions
 from decisim.core.axes import Features
+from decisim.core.declaration import has_features
 from decisim.core.model import Model
 from decisim.mechanisms.learners.grids import Grids
 from decisim.mechanisms.learners.growth import grown
@@ -26,6 +27,15 @@ def is_stretched(model: Model) -> bool:
     """Whether the listed actions are spread over the legal part of their interval."""
     actions = RealActions(model.actions)
     return model.defines("legal") and model.real_actions and not actions.is_tuple
+
+
+class _Fields(Features):
+    """Code that names `features` cannot be compiled for a model that has none."""
+
+    @unchecked
+    def read(self, model: Model, state: State) -> None:
+        for axis in range(len(self.values)):
+            self.values[axis] = self.value(axis, state)
 
 
 class Sightings(LegalActions):
@@ -47,7 +57,8 @@ class Sightings(LegalActions):
     }
 
     def __init__(self, model: Model, grids: Grids, depth: int) -> None:
-        self.features, self.grids, self.depth = Features(model), grids, depth
+        self.features = Features(model) if has_features(model) else _Fields(model)
+        self.grids, self.depth = grids, depth
         self.actions, self.stretches = RealActions(model.actions), is_stretched(model)
         self.varies, self.action_count = model.defines("legal"), model.action_count
         self.lists = np.zeros((0, model.action_count), dtype=np.int64)  # only if `varies`
