@@ -1,31 +1,35 @@
 """`Learner`: a mechanism that knows a model only by what it observes and is paid."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisim.core import needs
+from decisim.core.axes import feature_fields
 from decisim.core.chance import Chance
-from decisim.core.mechanism import NO_PARENT, Mechanism, Task
+from decisim.core.mechanism import NO_PARENT, Task
 from decisim.core.model import Model
 from decisim.core.needs import Need
 from decisim.core.settings import setting
-from decisim.core.world import World
 from decisim.errors import InputError, RunError
 from decisim.mechanisms.learners.exploration import Decay, EpsilonGreedy, Softmax, TableGreedy
 from decisim.mechanisms.learners.features import polynomials
+from decisim.mechanisms.learners.grid_limits import grid_memory_problem, grid_problem
+from decisim.mechanisms.learners.grid_values import GridValues
+from decisim.mechanisms.learners.grids import Grids
 from decisim.mechanisms.learners.initial_values import InitialValue, initial_table
-from decisim.mechanisms.learners.labelled import Labelled, by_pair
-from decisim.mechanisms.learners.legal import LegalActions, StateTable
+from decisim.mechanisms.learners.legal import LegalActions
 from decisim.mechanisms.learners.memory_limit import memory_problem
+from decisim.mechanisms.learners.observers import GridObserver, TableObserver
+from decisim.mechanisms.learners.readable import Readable
+from decisim.mechanisms.learners.sightings import END, Sightings
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
 from decisim.native import State, python_only, records, resized, unchecked
 from decisim.native.frozen import names_in
 from decisim.native.layout import function_in
 from decisim.native.origin import is_ours
 
-_MAX_POLICY_ENTRIES = 200_000_000
 _TABLE_BYTES, _LEGAL_BYTES = 8, 8  # for each observation and action
 
 
@@ -49,11 +53,14 @@ def _names_itself(cls: type, setting: str) -> bool:
     return any(setting in names_in(each.__code__) for each in map(function_in, members) if each)
 
 
-class Learner(Mechanism):
+class Learner(Readable):
     """Subclass it, and write `update`. It never calls the model's `step`.
 
     Hooks see an observation as a number `seen`, and an action as its place in the model's list.
     `agent` is a record: its `number`, and which `table` and `memory` are its own.
+
+    With `needs = (ds.needs.FEATURES,)` it also runs on real-valued states. There `seen` stands for
+    a state only until the agent's next step, so it may be given to the parts but not kept.
     """
 
     generic = True
@@ -63,6 +70,9 @@ class Learner(Mechanism):
     personal_with_table: ClassVar[tuple[str, ...]] = ("patience", "forgetting")
     # What one memory takes for each observation and action.
     memory_bytes: ClassVar[int] = 0
+    # With real-valued states: the class of each part, and the only value of some settings.
+    _grid_parts: ClassVar[dict[str, type]] = {"values": GridValues}
+    _on_grids_only: ClassVar[dict[str, Any]] = {"degree": None, "forgetting": None}
     _state_keys = {
         "agents": "agents",
         "step": "now",
@@ -148,6 +158,8 @@ class Learner(Mechanism):
         Args:
             model: The model, to read.
         """
+        if self.sim_on_grids:
+            return GridValues(self.legal, cast(float, self.initial_value))
         if self.degree is None:
             return ValueTable(self.legal, initial_table(self.initial_value, model))
         return LeastSquaresValues(self.legal, polynomials(model, self.degree), self.forgetting)
@@ -163,15 +175,6 @@ class Learner(Mechanism):
             greedy = TableGreedy if type(self.values) is ValueTable else EpsilonGreedy
             return greedy(self.values, self.exploration)
         return Softmax(self.values, self.temperature)
-
-    @python_only
-    def preferences(self, agent: Any) -> NDArray[np.float64]:
-        """By observation and action, what the final policy maximises.
-
-        Args:
-            agent: Its record, with its `number`, `table` and `memory`.
-        """
-        return np.asarray(self.values.array(agent.table))
 
     def learn_directly(self, agent: Any, seen: int, action: int, reward: float, after: int) -> None:
         """The Q-learning update."""
@@ -195,6 +198,10 @@ class Learner(Mechanism):
         self.check()  # Again, now that the drawn settings are known.
 
     def refusal(self, model: Model) -> str | None:
+        if self._uses_grids(model):
+            if reason := grid_problem(model, self.given(), self._on_grids_only, self.initial_value):
+                return f"{self.name} cannot run on {model.name}: {reason}."
+            return super().refusal(model)
         if reason := super().refusal(model) or self._memory_problem(model, self.founders(model)):
             return reason
         try:
@@ -209,8 +216,22 @@ class Learner(Mechanism):
         return isinstance(self.initial_value, str)
 
     @python_only
+    def _uses_grids(self, model: Model) -> bool:
+        return needs.FEATURES in self.needs and needs.is_seen_as_reals(model)
+
+    @python_only
+    def _steps_in_transit(self) -> int:
+        """How many of an agent's steps may wait to be learnt from."""
+        return 1
+
+    @python_only
     def _memory_problem(self, model: Model, agents: int) -> str | None:
         tables, memories = self.owners(agents)
+        if self._uses_grids(model):
+            needed = agents * self.legal.bytes_each() + tables * self.values.bytes_each()
+            if "memory" in self._grid_parts:
+                needed += memories * vars(self)["memory"].bytes_each()
+            return grid_memory_problem(self.name, needed, agents)
         pair_bytes = _LEGAL_BYTES + tables * _TABLE_BYTES + memories * self.memory_bytes
         private = agents if self.shared != "all" and agents > 1 else 0
         return memory_problem(self.name, model, pair_bytes, private)
@@ -226,22 +247,46 @@ class Learner(Mechanism):
             raise InputError(
                 f"{self.name} needs `update(self, agent, seen, action, reward, after, chance)`."
             )
+        super().setup(task)
         self.own_table, self.own_memory = self.shared != "all", self.shared == "nothing"
-        self.in_world, self.end, self.now = isinstance(model, World), model.observations or 1, 0
+        self.end, self.now = model.observations or 1, 0
         self.agents = agent_records(0)
-        self._model = model
-        self._states: StateTable | None = None
         if self.patience is None:
             self.patience = self.usual_patience(model)
-        self.legal = LegalActions(model)
-        self.legal.varies |= model.defines("legal") and not isinstance(self.initial_value, float)
-        self.make_parts(model)
+        self.sim_on_grids = self._uses_grids(model)
+        if self.sim_on_grids:
+            self._set_up_grids(task)
+        else:
+            self.legal = LegalActions(model)
+            is_table = not isinstance(self.initial_value, float)
+            self.legal.varies |= model.defines("legal") and is_table
+            self.make_parts(model)
+        observer = GridObserver if self.sim_on_grids else TableObserver
+        self.sim_observer = observer(self.legal, self.values)
         if self.exploration_decay and not _names_itself(type(self), "exploration_decay"):
             self._tell_explorer(
                 "exploration_decay", decay=Decay(self.exploration_decay, model.sim_clock)
             )
         if self.ties == "first" and not _names_itself(type(self), "ties"):
             self._tell_explorer("ties", takes_first=True)
+
+    @python_only
+    def _set_up_grids(self, task: Task) -> None:
+        model = task.model
+        grids = Grids(feature_fields(model), max(self.owners(task.agents)))
+        # A step takes two slots if it is an episode's first.
+        self.legal, self.end = Sightings(model, grids, 2 * self._steps_in_transit() + 2), END
+        self.make_parts(model)
+        if not is_ours(type(self).preferences):
+            self._require_table("preferences")
+        for name, kind in self._grid_parts.items():
+            if not isinstance(part := getattr(self, name), kind):
+                raise InputError(
+                    f"{self.name} cannot run on {model.name}: its {type(part).__name__} needs "
+                    f"numbered observations. Use a {kind.__name__}, or give the model `observe`."
+                )
+        if reason := self._memory_problem(model, task.agents):
+            raise InputError(reason)
 
     @python_only
     def _tell_explorer(self, setting: str, **attributes: Any) -> None:
@@ -270,6 +315,8 @@ class Learner(Mechanism):
                 raise RunError(reason)
             self.agents = resized(self.agents, agents)
         self.values.reserve(self.owners(agents)[0])
+        if self.sim_on_grids:
+            self.legal.reserve(agents)
 
     # The hooks of a mechanism.
 
@@ -299,7 +346,7 @@ class Learner(Mechanism):
         self.look_at(model, state, seen)
         me.seen = seen
         me.action = self.choose(me, seen, chance)
-        return float(model.options[np.uint64(me.action)])
+        return float(self.sim_observer.take(model, state, me.table, seen, me.action))
 
     @unchecked
     def learn(
@@ -324,80 +371,8 @@ class Learner(Mechanism):
 
     @unchecked
     def _observe(self, model: Model, agent: Any, state: State) -> int:
-        seen = model.percept(state) if model.observations > 0 else 0
-        if self.legal.varies or self.legal.counts[np.uint64(seen)] == 0:
-            self.legal.look(model, state, seen)
-            self.values.refresh(agent.table, seen)
-        return seen
+        return int(self.sim_observer.observe(model, agent, state))
 
     def _take_in(self, agent: Any, after: int, chance: Chance) -> None:
         agent.waiting = False
         self.update(agent, agent.seen, agent.action, agent.reward, after, chance)
-
-    # What Python reads.
-
-    def policy(self, model: Model) -> NDArray[np.float64] | None:
-        """The greedy policy, ties shared equally. With several tables, the mean over agents."""
-        living = self.agents[self.agents["alive"]]
-        size = model.space.size * model.action_count
-        if model.space.header or not (0 < size <= _MAX_POLICY_ENTRIES and len(living)):
-            return None
-        return self.policy_of(model, living)
-
-    @python_only
-    def policy_of(self, model: Model, agents: NDArray[Any]) -> NDArray[np.float64]:
-        """The share of these agents that would take each action in each state."""
-        if self._states is None or self.in_world:
-            self._states = StateTable(model, np.column_stack(list(model.space.columns().values())))
-        if (agents["table"] == agents[0].table).all():
-            return self._greedy(agents[0], self._states)
-        _, firsts, users = np.unique(agents["table"], return_index=True, return_counts=True)
-        shares = zip(agents[firsts], users / len(agents), strict=True)
-        return np.asarray(sum(share * self._greedy(agent, self._states) for agent, share in shares))
-
-    @python_only
-    def _greedy(self, agent: Any, states: StateTable) -> NDArray[np.float64]:
-        scores = np.where(states.legal, self.preferences(agent)[states.seen], -np.inf)
-        tied = states.legal & (scores == scores.max(axis=1, keepdims=True))
-        return np.asarray(tied / np.maximum(tied.sum(axis=1, keepdims=True), 1))
-
-    @python_only
-    def member(self, agent: int | None) -> Any:
-        """The record of the agent with this `number`; by default the first that is alive."""
-        if agent is None:
-            return self.agents[np.argmax(self.agents["alive"])]
-        if not (0 <= agent < len(self.agents) and self.agents[agent].alive):
-            raise InputError(f"{self.name} has no living agent with the number {agent}.")
-        return self.agents[agent]
-
-    @python_only
-    def q_table(self, agent: int | None = None) -> Labelled:
-        """The action values. Actions that were not legal when last observed are NaN.
-
-        Args:
-            agent: The number of the agent whose table it is; by default the first.
-        """
-        values = self.values.array(self.member(agent).table)
-        seen, place = np.nonzero(np.arange(values.shape[1]) < self.legal.counts[:, None])
-        known = np.zeros(values.shape, dtype=bool)
-        known[seen, self.legal.lists[seen, place]] = known[self.legal.counts == 0] = True
-        return by_pair("value", np.where(known, values, np.nan), self._model)
-
-    @python_only
-    def act(self, agent: int | None = None, /, **state: float) -> Any:
-        """The name or value of the greedy action in a state. Of tied actions, the first.
-
-        Args:
-            agent: The number of the agent to ask; by default the first.
-            **state: The value of every field.
-        """
-        space = self._model.space
-        if space.header:
-            raise InputError("Where agents meet, a state is not all that counts. Use `q_table`.")
-        if missing := [name for name in space.fields if name not in state]:
-            raise InputError(f"Give every field of the state. Missing: {', '.join(missing)}.")
-        words = space.with_fields(np.zeros(len(space.fields), dtype=np.int64), state)
-        odds = self._greedy(self.member(agent), StateTable(self._model, words[None]))[0]
-        if not odds.any():
-            raise InputError(f"No action is legal in the state {state}.")
-        return self._model.labels()[int(odds.argmax())]
