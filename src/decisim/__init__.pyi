@@ -44,6 +44,9 @@ from .errors import RunError as RunError
 from .exact.solution import Solution as Solution
 from .exports.animation import animate as animate
 from .exports.rasters import export_maps as export_maps
+from .fitting.fit import fit as fit
+from .fitting.fit import probabilities as probabilities
+from .fitting.result import Fit as Fit
 from .maps.generate import generate_map as generate_map
 from .maps.grid import Map as Map
 from .maps.read import read_map as read_map

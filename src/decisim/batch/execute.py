@@ -91,11 +91,15 @@ def execute(record: Record, starter: Starter) -> Record:
     job, began = record.job, time.perf_counter() - compile_clock.seconds
     steps, agent_steps = job.steps, 0
     try:
-        simulation = record.simulation = starter.start(job)
-        measured = (_run_world if simulation.is_world else _run_solo)(record, simulation)
-        names = _column_names(tuple(measured), tuple(job.labels()))
-        metrics = dict(zip(names, measured.values(), strict=True))
-        steps, agent_steps = simulation.step, simulation.agent_steps
+        if job.task:
+            job.task(record, starter._stop)
+            metrics = record.row
+        else:
+            simulation = record.simulation = starter.start(job)
+            measured = (_run_world if simulation.is_world else _run_solo)(record, simulation)
+            names = _column_names(tuple(measured), tuple(job.labels()))
+            metrics = dict(zip(names, measured.values(), strict=True))
+            steps, agent_steps = simulation.step, simulation.agent_steps
     except Stopped:
         raise
     except RunError as error:

@@ -1,6 +1,6 @@
 """`Job`: everything that determines one run, and the check made before any run starts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -52,6 +52,8 @@ class Job:
     # The swept parameters, already applied to `model` and `composition`. They label the run's rows.
     varied: Mapping[str, Any] = field(default_factory=dict)
     debug: bool = False
+    # Work to do in place of a run, such as a fit. It fills the record's row and tables.
+    task: Callable[[Any, Any], None] | None = None
     # The model as `check` prepared it, until a lone run takes it and so need not set it up again.
     prepared: list[Model] = field(default_factory=list, init=False, compare=False)
 

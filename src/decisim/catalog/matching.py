@@ -13,6 +13,7 @@ from decisim.catalog.user_files import REFERENCE, load_object
 from decisim.core import needs
 from decisim.core.mechanism import Mechanism
 from decisim.core.model import Model
+from decisim.core.presentation import Presentation
 from decisim.core.world import World
 from decisim.errors import unknown
 
@@ -104,3 +105,9 @@ def _setting(name: str, value: Any, field: FieldInfo) -> Entry:
     ]
     about = field.description or ""
     return {"name": name, "default": plain(value), "limits": ", ".join(limits), "about": about}
+
+
+def usual_mechanisms(model: Model) -> list[str]:
+    """Those that the model names for a command that is given none, as far as they suit it."""
+    prepared = model.prepare()
+    return [each for each in Presentation.of(type(model)).mechanisms if not refusal(each, prepared)]

@@ -12,3 +12,6 @@ Assignments = Annotated[
 ]
 Jobs = Annotated[int | None, Option(help="Cores to use; all by default. Never changes results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]

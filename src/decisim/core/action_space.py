@@ -192,3 +192,14 @@ def real_actions_of(model: Any) -> RealActions:
 
 
 _shared = lru_cache(maxsize=64)(RealActions)
+
+
+def nearest_listed(model: Any, numbers: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The place in the model's list of the action that is nearest to each of these."""
+    if not model.real_actions:
+        return numbers.astype(np.int64)
+    real = real_actions_of(model)
+    axes = real.axes
+    shares = (real.components(numbers) - axes["low"]) / (axes["high"] - axes["low"])
+    places = np.rint(shares * (axes["points"] - 1)).astype(np.int64)
+    return np.asarray(np.ravel_multi_index(tuple(places.T), tuple(axes["points"])))

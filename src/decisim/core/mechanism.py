@@ -209,6 +209,14 @@ class Mechanism(Settings, Compiled, interface=True):
     ) -> None:
         """The agent has chosen, as have all who choose with it. It may replay the coming luck."""
 
+    @optional("_spread")
+    def _spread(self, model: Model, agent: int, state: State, odds: int, chance: Chance) -> None:
+        """As `decide`, but it only adds each listed action's probability at the address `odds`."""
+
+    @optional("_impose")
+    def _impose(self, model: Model, agent: int, state: State, action: int, payoffs: int) -> None:
+        """After `_spread`, take a listed action as chosen. `payoffs` is the address of each one's."""
+
     @optional("_release")
     def _release(self, agent: int) -> None:
         """An agent has been removed with no step left to learn from, so `learn` will not say so."""

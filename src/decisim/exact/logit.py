@@ -1,5 +1,6 @@
 """The exact choices of an agent whose payoffs get extreme-value shocks (Rust 1987)."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -8,17 +9,27 @@ import numpy as np
 from decisim.exact.bellman import continuation_values
 from decisim.exact.chain import Chain
 from decisim.exact.linear import FixedPoints
-from decisim.exact.tables import Floats, Tables, refusal
+from decisim.exact.tables import Floats, Indices, Tables, refusal
+from decisim.native import kernel, unchecked
 
 Future = Callable[[Floats], Floats]
 MAX_PLAN_CELLS = 100_000_000  # horizon × states × actions
 _ROUNDS, _SETTLED = 500, 1e-10
+_DENSE_STATES = 99  # BLAS gives larger systems to threads, which stall when all cores are busy.
+_UNSETTLED = "the choices of `logit` do not settle. Set a horizon, or another temperature."
 _FULL_STEPS = 30  # After these it moves part of the way, since biased selves can go round a cycle.
 
 
-def logit_plan(tables: Tables, temperature: float, bias: float, naive: bool) -> Floats:
-    """The probability of each pair, for each step up to the horizon or for all steps."""
-    lines = logit_values(tables, temperature, 1.0 if naive else bias)
+def logit_plan(
+    tables: Tables, temperature: float, bias: float, naive: bool, guess: Floats | None = None
+) -> Floats:
+    """The probability of each pair, for each step up to the horizon or for all steps.
+
+    A `guess` at the values saves time, and is overwritten with them.
+    """
+    lines = logit_values(tables, temperature, 1.0 if naive else bias, guess=guess)
+    if guess is not None:
+        guess[:] = lines[0]
     return np.array(
         [
             _choices(tables, tables.pair_reward + bias * _future(tables, v), temperature)
@@ -28,7 +39,11 @@ def logit_plan(tables: Tables, temperature: float, bias: float, naive: bool) -> 
 
 
 def logit_values(
-    tables: Tables, temperature: float, bias: float, future: Future | None = None
+    tables: Tables,
+    temperature: float,
+    bias: float,
+    future: Future | None = None,
+    guess: Floats | None = None,
 ) -> Floats:
     """The values that follow each step up to the horizon, or all steps.
 
@@ -38,9 +53,13 @@ def logit_values(
     """
     if (tables.horizon or 1) * tables.states * tables.actions > MAX_PLAN_CELLS:
         raise refusal(tables.name, "its states, actions and horizon are too many for `logit`.")
-    future = future or partial(_future, tables)
     if tables.horizon is None:
-        return _endless_values(tables, temperature, bias, future)[np.newaxis]
+        if future is None and bias == 1 and tables.discount < 1 and tables.states <= _DENSE_STATES:
+            return _small_values(tables, temperature, guess)[np.newaxis]
+        return _endless_values(tables, temperature, bias, future or partial(_future, tables))[
+            np.newaxis
+        ]
+    future = future or partial(_future, tables)
     lines = np.zeros((tables.horizon, tables.states))
     for step in reversed(range(1, tables.horizon)):
         ahead = future(lines[step])
@@ -76,9 +95,61 @@ def _endless_values(tables: Tables, temperature: float, bias: float, future: Fut
         if np.abs(new - odds).max() <= _SETTLED or (is_still and rounds and bias == 1):
             return values
         odds = new if rounds < _FULL_STEPS or bias == 1 else odds + (new - odds) / 4
-    raise refusal(
-        tables.name, "the choices of `logit` do not settle. Set a horizon, or another temperature."
-    )
+    raise refusal(tables.name, _UNSETTLED)
+
+
+def _small_values(tables: Tables, temperature: float, guess: Floats | None) -> Floats:
+    """Newton's method on a full matrix, which a fit repeats hundreds of times."""
+    count, worth = tables.states, np.zeros(tables.pairs)
+    values = np.zeros(count) if guess is None else guess.copy()
+    pairs = tables.first_pair, tables.pair_reward, tables.pair_row
+    rows = tables.first_entry, tables.successor, tables.probability
+    for _ in range(_ROUNDS):
+        system, gains = np.eye(count), np.zeros(count)
+        _linearise(*pairs, *rows, tables.discount, temperature, values, worth, system, gains)
+        change = np.linalg.solve(system, gains)
+        values += change
+        # What is left is about the square of this, and only differences move the choices.
+        if np.ptp(change) <= 1e-6 * temperature + 1e-12 * np.abs(values).max():
+            return values
+    raise refusal(tables.name, _UNSETTLED)
+
+
+@kernel
+@unchecked
+def _linearise(
+    first_pair: Indices,
+    reward: Floats,
+    row: Indices,
+    first_entry: Indices,
+    successor: Indices,
+    probability: Floats,
+    discount: float,
+    temperature: float,
+    values: Floats,
+    worth: Floats,
+    system: Floats,
+    gains: Floats,
+) -> None:
+    """Subtract β P from `system`, and put Tv − v in `gains`."""
+    for state in range(len(values)):
+        pairs, highest, total = range(first_pair[state], first_pair[state + 1]), -math.inf, 0.0
+        for pair in pairs:
+            worth[pair] = reward[pair]
+            for entry in range(first_entry[row[pair]], first_entry[row[pair] + 1]):
+                if successor[entry] < len(values):
+                    worth[pair] += discount * probability[entry] * values[successor[entry]]
+            highest = max(highest, worth[pair])
+        for pair in pairs:
+            worth[pair] = math.exp((worth[pair] - highest) / temperature)
+            total += worth[pair]
+        gains[state] = highest + temperature * math.log(total) - values[state]
+        for pair in pairs:
+            for entry in range(first_entry[row[pair]], first_entry[row[pair] + 1]):
+                if successor[entry] < len(values):
+                    system[state, successor[entry]] -= (
+                        discount * probability[entry] * worth[pair] / total
+                    )
 
 
 def _future(tables: Tables, values: Floats) -> Floats:

@@ -87,7 +87,7 @@ class Group(Compiled):
         twin.reserve(len(self.free_slots), 1, 1)
         restore(twin, copy.deepcopy(self.mechanisms[0]._snapshot()))
         for name, trait in zip(self.spreads, self.traits[0], strict=True):
-            for part in _parts_with(twin, name):
+            for part in parts_with(twin, name):
                 setattr(part, name, round(trait) if isinstance(getattr(part, name), int) else trait)
         return twin
 
@@ -99,7 +99,7 @@ class Group(Compiled):
             [
                 (trait, part.address_of(name), isinstance(getattr(part, name), int))
                 for trait, name in enumerate(self.spreads)
-                for part in _parts_with(mechanism, name)
+                for part in parts_with(mechanism, name)
             ]
             for mechanism in mechanisms
         ]
@@ -166,10 +166,10 @@ class Group(Compiled):
         self.count -= 1
 
 
-def _parts_with(whole: Compiled, setting: str) -> Iterator[Compiled]:
+def parts_with(whole: Compiled, setting: str) -> Iterator[Compiled]:
     """Those of a mechanism and its parts that keep a setting under its name."""
     if setting in whole._numba_type_.fields:
         yield whole
     for part in vars(whole).values():
         if isinstance(part, Compiled) and not (part._sealed or isinstance(part, Mechanism)):
-            yield from _parts_with(part, setting) if part.is_packed() else ()
+            yield from parts_with(part, setting) if part.is_packed() else ()

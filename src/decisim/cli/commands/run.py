@@ -58,10 +58,9 @@ def command(
 
     def compute() -> "Result":
         from decisim.batch.run import run
-        from decisim.catalog.matching import refusal
+        from decisim.catalog.matching import usual_mechanisms
         from decisim.catalog.names import as_model
         from decisim.catalog.text import read_assignments, read_shifts
-        from decisim.core.presentation import Presentation
 
         parameters = read_assignments(assignments or ())
         for key, value in parameters.items():
@@ -72,14 +71,9 @@ def command(
                     f"-m {owner.replace('_', '-')}:{setting}={value}."
                 )
         model = as_model(name, parameters)
-        chosen = mechanisms
-        if not chosen:
-            prepared = model.prepare()
-            usual = Presentation.of(type(model)).mechanisms
-            chosen = [each for each in usual if not refusal(each, prepared)]
         return run(
             model,
-            chosen,
+            mechanisms or usual_mechanisms(model),
             steps=steps,
             runs=runs,
             seed=seed,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from decisim.cli.options import Jobs, Json
+from decisim.cli.options import Jobs, Json, Scheduler
 from decisim.cli.output import Report, present
 
 if TYPE_CHECKING:
@@ -18,9 +18,7 @@ def command(
         Path, Option(metavar="DIR", help="Where runs are saved. Those already there are reused.")
     ],
     jobs: Jobs = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
+    scheduler: Scheduler = None,
     fail_fast: Annotated[
         bool, Option("--fail-fast", help="Stop at the first run that fails.")
     ] = False,

@@ -16,7 +16,7 @@ from decisim.mechanisms.learners.myopic import MyopicLearner
 from decisim.mechanisms.learners.values import copy_items
 from decisim.mechanisms.others.cast import Company
 from decisim.mechanisms.others.forgone import forgone_payoffs, problem
-from decisim.native import State, address_of, state_at
+from decisim.native import State, address_of, real_at, state_at
 
 
 class EWA(MyopicLearner):
@@ -75,6 +75,11 @@ class EWA(MyopicLearner):
         self, model: Model, agent: int, state: State, stepping: Chance, market: Chance
     ) -> None:
         self.replays.payoffs(state, stepping, market, address_of(state_at(self.payoffs, agent)))
+
+    def _impose(self, model: Model, agent: int, state: State, action: int, payoffs: int) -> None:
+        MyopicLearner._impose(self, model, agent, state, action, payoffs)
+        for each in range(self.payoffs.shape[1]):
+            self.payoffs[agent, each] = real_at(payoffs)[each]
 
     def update(
         self, agent: Any, seen: int, action: int, reward: float, after: int, chance: Chance

@@ -57,7 +57,23 @@ class EpsilonGreedy(Compiled):
             return int(self.legal.draw(seen, chance))
         return self.best_action(agent, seen, chance)
 
+    @unchecked
+    def spread(self, agent: Any, seen: int, odds: Any) -> None:
+        """Add the probability that `choose` gives each action."""
+        exploring, count = self.exploration * self.decay.share(), self.legal.count(seen)
+        for place in range(count):
+            odds[self.legal.action(seen, place)] += exploring / count
+        ties = self._find_best(agent, seen)
+        ties = 1 if self.takes_first else ties
+        for place in range(ties):
+            odds[self.tied[np.uint64(place)]] += (1 - exploring) / ties
+
     def best_action(self, agent: Any, seen: int, chance: Chance) -> int:
+        count = self._find_best(agent, seen)
+        return int(self.tied[0 if count < 2 or self.takes_first else chance.integer(0, count - 1)])
+
+    def _find_best(self, agent: Any, seen: int) -> int:
+        """Put the best actions in `tied`, and return their number."""
         count, highest = 0, -math.inf
         for place in range(self.legal.count(seen)):  # No branches, which would be mispredicted.
             action = self.legal.action(seen, place)
@@ -66,7 +82,7 @@ class EpsilonGreedy(Compiled):
             self.tied[np.uint64(count)] = action
             count += score >= highest
             highest = max(highest, score)
-        return int(self.tied[0 if count < 2 or self.takes_first else chance.integer(0, count - 1)])
+        return count
 
 
 class TableGreedy(EpsilonGreedy):
@@ -131,12 +147,24 @@ class Softmax(Compiled):
         self.odds, self.decay = np.zeros(self.legal.lists.shape[1]), Decay()
 
     def choose(self, agent: Any, seen: int, chance: Chance) -> int:
+        count = self._weigh(agent, seen)
+        return int(self.legal.action(seen, draw_place(self.odds[:count], chance)))
+
+    @unchecked
+    def spread(self, agent: Any, seen: int, odds: Any) -> None:
+        """Add the probability that `choose` gives each action."""
+        count = self._weigh(agent, seen)
+        scale = 1 / self.odds[:count].sum()
+        for place in range(count):
+            odds[self.legal.action(seen, place)] += scale * self.odds[np.uint64(place)]
+
+    def _weigh(self, agent: Any, seen: int) -> int:
         count, highest = self.legal.count(seen), self.values.best(agent.table, seen)
         temperature = max(self.temperature * self.decay.share(), _COLDEST)
         for place in range(count):
             value = self.values.get(agent.table, seen, self.legal.action(seen, place))
             self.odds[place] = math.exp((value - highest) / temperature)
-        return int(self.legal.action(seen, draw_place(self.odds[:count], chance)))
+        return int(count)
 
 
 def draw_place(odds: np.ndarray, chance: Chance) -> int:

@@ -1,5 +1,6 @@
 """`Learner`: a mechanism that knows a model only by what it observes and is paid."""
 
+from functools import singledispatchmethod
 from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -25,7 +26,7 @@ from decisim.mechanisms.learners.observers import GridObserver, TableObserver
 from decisim.mechanisms.learners.readable import Readable
 from decisim.mechanisms.learners.sightings import END, Sightings
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
-from decisim.native import State, python_only, records, resized, unchecked
+from decisim.native import State, outlined, python_only, real_at, records, resized, unchecked
 from decisim.native.frozen import names_in
 from decisim.native.layout import function_in
 from decisim.native.origin import is_ours
@@ -263,6 +264,7 @@ class Learner(Readable):
             self.make_parts(model)
         observer = GridObserver if self.sim_on_grids else TableObserver
         self.sim_observer = observer(self.legal, self.values)
+        self.sim_is_plain = type(self).choose is Learner.choose and is_ours(type(self.explorer))
         if self.exploration_decay and not _names_itself(type(self), "exploration_decay"):
             self._tell_explorer(
                 "exploration_decay", decay=Decay(self.exploration_decay, model.sim_clock)
@@ -340,13 +342,47 @@ class Learner(Readable):
 
     def decide(self, model: Model, agent: int, state: State, chance: Chance) -> float:
         me = self.agents[np.uint64(agent)]
-        seen = self._observe(model, me, state)
-        if me.waiting:
-            self._take_in(me, seen, chance)
-        self.look_at(model, state, seen)
-        me.seen = seen
+        seen = self._get_ready(model, me, state, chance)
         me.action = self.choose(me, seen, chance)
         return float(self.sim_observer.take(model, state, me.table, seen, me.action))
+
+    def _get_ready(self, model: Model, agent: Any, state: State, chance: Chance) -> int:
+        seen = self._observe(model, agent, state)
+        if agent.waiting:
+            self._take_in(agent, seen, chance)
+        self.look_at(model, state, seen)
+        agent.seen = seen
+        return seen
+
+    def _spread(self, model: Model, agent: int, state: State, odds: int, chance: Chance) -> None:
+        me = self.agents[np.uint64(agent)]
+        seen = self._get_ready(model, me, state, chance)
+        if not (self.sim_is_plain and self._explorer_spreads(self.explorer, me, seen, odds)):
+            self._list_choices(me, seen, odds, model.action_count, chance)
+
+    @singledispatchmethod
+    def _explorer_spreads(self, explorer: Any, agent: Any, seen: int, odds: int) -> bool:
+        return False
+
+    @_explorer_spreads.register(EpsilonGreedy)
+    @_explorer_spreads.register(Softmax)
+    def _known_explorer_spreads(self, explorer: Any, agent: Any, seen: int, odds: int) -> bool:
+        explorer.spread(agent, seen, real_at(odds))
+        return True
+
+    @outlined
+    def _list_choices(self, agent: Any, seen: int, odds: int, count: int, chance: Chance) -> None:
+        chance.start_listing()
+        while chance.listing:
+            if not 0 <= (action := self.choose(agent, seen, chance)) < count:
+                raise IndexError("a learner's `choose` must return a place in the list of actions")
+            real_at(odds)[action] += chance.probability
+            chance.listing = chance.next_outcome()
+
+    def _impose(self, model: Model, agent: int, state: State, action: int, payoffs: int) -> None:
+        me = self.agents[np.uint64(agent)]
+        me.action = action
+        self.sim_observer.take(model, state, me.table, me.seen, action)
 
     @unchecked
     def learn(
