@@ -1,0 +1,1 @@
+"""Tables of observations, as spreadsheets, Stata and R write them."""
