@@ -1,5 +1,7 @@
 """Observed actions, and what each action would have paid."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,37 +29,26 @@ def read_actions(table: Table, model: Model, notes: list[str]) -> Actions:
         return _real_actions(table, model, notes)
     labels = model.labels()
     if isinstance(labels[0], str):
-        numbers = _named_actions(table, labels, notes)
+        places = {label: place for place, label in enumerate(labels)}
+        problem = f"which is not an action. Choose from: {listed(labels)}"
+        numbers = table.coded("action", places, problem)
     else:
         numbers = table.numbers("action")
-        _check_places(table, numbers, len(labels), notes)
+    table.check_whole(numbers, "action")
+    may_count_from_one = (
+        not (numbers == 0).any() and _has_places(labels) and table.has_numbers("action").any()
+    )
+    problem = f"but actions are numbered from 0 to {len(labels) - 1}"
+    problem += f". {FROM_ONE}" if may_count_from_one else ""
+    table.refuse((numbers < 0) | (numbers >= len(labels)), "action", problem)
+    if may_count_from_one:
+        notes.append(f"Actions are numbered from 0, but none is 0. {FROM_ONE}.")
     return np.nan_to_num(numbers, nan=-1).astype(np.int64), numbers
 
 
-def _named_actions(table: Table, labels: list[str], notes: list[str]) -> NDArray[np.float64]:
-    problem = f"which is not an action. Choose from: {listed(labels)}"
-    places = {label: place for place, label in enumerate(labels)}
-    numbers = table.coded("action", places, problem)
-    is_code = table.has_numbers("action")
-    numerals = {float(k.replace(",", ".")): place for k, place in places.items() if is_number(k)}
-    if numerals:  # Where a name is a number, a number can only be a name.
-        given = numbers.copy()
-        table.refuse(is_code & ~np.isin(given, list(numerals)), "action", problem)
-        for numeral, place in numerals.items():
-            numbers[is_code & (given == numeral)] = place
-    elif is_code.any():
-        _check_places(table, numbers, len(labels), notes)
-    return numbers
-
-
-def _check_places(table: Table, numbers: NDArray[np.float64], count: int, notes: list[str]) -> None:
-    table.check_whole(numbers, "action")
-    has_zero = (numbers == 0).any()
-    problem = f"but actions are numbered from 0 to {count - 1}"
-    problem += "" if has_zero else f". {FROM_ONE}"
-    table.refuse((numbers < 0) | (numbers >= count), "action", problem)
-    if not has_zero:
-        notes.append(f"Actions are numbered from 0, but none is 0. {FROM_ONE}.")
+def _has_places(labels: list[Any]) -> bool:
+    """Whether a number stands for a place in the list, which it cannot if a name is a number."""
+    return not any(isinstance(label, str) and is_number(label) for label in labels)
 
 
 def _real_actions(table: Table, model: Model, notes: list[str]) -> Actions:
@@ -86,17 +77,17 @@ def payoff_columns(table: Table, model: Model, taken: set[str]) -> list[str]:
     """The table's `reward_…` column for each action, or none at all."""
     labels = model.labels()
     is_named = isinstance(labels[0], str)
-    may_number = not (is_named and any(map(is_number, labels)))
+    may_number = _has_places(labels)
     names = [f"reward_{label if is_named else place}" for place, label in enumerate(labels)]
     found = [
         table.find(name) or (table.find(f"reward_{place}") if may_number else None)
         for place, name in enumerate(names)
     ]
     columns = [column for column in found if column and column not in taken]
+    seen = {None, *taken}
     for name, column in zip(names, found, strict=True):
-        if columns and (column is None or column in taken):
+        if columns and column in seen:
             advice = f"With `{columns[0]}`, every action needs one, by its name or number from 0."
             raise table.lacks(name, advice)
-        if column:
-            taken = taken | {column}
+        seen.add(column)
     return columns

@@ -10,9 +10,10 @@ from decisim.core.fields import Integer
 from decisim.core.model import Model
 from decisim.core.presentation import Presentation
 from decisim.data.actions import FROM_ONE, action_names, payoff_columns, read_actions
-from decisim.data.cells import counted, listed
+from decisim.data.cells import counted, first, listed
 from decisim.data.order import order_of
 from decisim.data.table import Table, position, read_table
+from decisim.errors import InputError
 
 _OPTIONAL = "reward", "episode", "terminated"
 _TRUTH = {"false": 0, "true": 1, "no": 0, "yes": 1}
@@ -56,11 +57,12 @@ def read_choices(source: Any, model: Model) -> Choices:
     states, has_state = _states(table, model, fields)
     actions, numbers = read_actions(table, model, notes)
     is_known = has_state & (actions >= 0)
-    if len(unknown := np.flatnonzero(~is_known)):
-        notes.append(
-            f"The state or the action is missing in {counted(len(unknown), 'row')}, first at "
-            f"{table.position(unknown[0])}."
-        )
+    if not is_known.any():
+        raise InputError(f"{table.source} has no row with both a whole state and an action.")
+    notes += _gaps(table, "The state or the action", ~is_known)
+    rewards = table.numbers("reward") if table.find("reward") else None
+    if rewards is not None:
+        notes += _gaps(table, "The reward", np.isnan(rewards))
     rows = order.rows
     return Choices(
         agents=order.agents,
@@ -69,7 +71,7 @@ def read_choices(source: Any, model: Model) -> Choices:
         states=states[rows],
         actions=actions[rows],
         numbers=numbers[rows],
-        rewards=table.numbers("reward")[rows] if table.find("reward") else None,
+        rewards=None if rewards is None else rewards[rows],
         payoffs=np.column_stack([table.numbers(name)[rows] for name in paid]) if paid else None,
         starts=order.starts,
         terminated=_terminated(table)[rows],
@@ -78,6 +80,13 @@ def read_choices(source: Any, model: Model) -> Choices:
         source=table.source,
         notes=notes,
     )
+
+
+def _gaps(table: Table, what: str, is_gap: NDArray[np.bool_]) -> list[str]:
+    if (row := first(is_gap)) is None:
+        return []
+    rows = counted(int(is_gap.sum()), "row")
+    return [f"{what} is missing in {rows}, first at {table.position(row)}."]
 
 
 def _state_columns(table: Table, model: Model, taken: set[str], advice: str) -> dict[str, str]:

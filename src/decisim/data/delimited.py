@@ -18,7 +18,7 @@ from decisim.maps import text
 
 MAX_BYTES = 2_000_000_000
 _SAMPLE = 200  # lines
-_PADDING = " \t\xa0\u200b\ufeff"
+_PADDING = ' \t\n\xa0\u200b\ufeff"'  # Polars keeps the quotes of a cell that starts with a space.
 
 
 def read_delimited(file: Path) -> Cells:
@@ -36,12 +36,9 @@ def read_delimited(file: Path) -> Cells:
         content = _single_spaces(content)
     frame = _parsed(content, header, len(names))
     lines = _lines(frame, content, count, header, notes)
-    if any(sign.encode() in content for sign in _PADDING if sign != header.separator) or (
-        b'"' in content
-    ):
-        # Polars keeps the quotes of a cell that starts with a space.
-        bare = pl.all().str.strip_chars(_PADDING + '\n"')
-        frame = frame.select(bare)
+    signs = (sign.encode() for sign in ' \t"' if sign != header.separator)
+    if not content.isascii() or any(sign in content for sign in signs):
+        frame = frame.select(pl.all().str.strip_chars(_PADDING))
     is_empty = frame.select(pl.all_horizontal(pl.all().fill_null("") == "")).to_series()
     if is_empty.any():
         frame, lines = frame.filter(~is_empty), lines[~is_empty.to_numpy()]
@@ -112,8 +109,8 @@ def _check_rows_slowly(content: bytes, header: Header, width: int) -> None:
             if len(cells) > width and "".join(cells[width:]).strip():
                 raise InputError(
                     f"line {header.line + rows.line_num} has {len(cells)} cells, but the header "
-                    f"has {width}. Name every column, and quote a cell that contains "
-                    f"{header.separator!r}."
+                    f"has {width}. Name every column (in R, write with row.names = FALSE), and "
+                    f"quote a cell that contains {header.separator!r}."
                 )
     except csv.Error:
         raise _stray_quote(content, header) from None

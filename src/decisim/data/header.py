@@ -62,7 +62,7 @@ def _row_with_step(rows: list[list[str]], sign: str) -> int | None:
         has_values = any(map(is_number, cells))
         if found is not None and has_values:
             break
-        has_step = "step" in map(str.lower, cells) and _filled(cells) > 1
+        has_step = "step" in map(str.lower, cells) and _filled(cells) > 1 + has_values
         # Between spaces, a title may have that word too, and the header then follows it.
         is_better = found is None or (sign == " " and cells != rows[found])
         if has_step and is_better and _is_separated(rows[row + 1 :]):
@@ -78,6 +78,8 @@ def _row_of_names(rows: list[list[str]], lines: list[text.Line], sign: str) -> i
     for row, cells in enumerate(rows[:_MOST_TITLES]):
         has_values = any(is_number(cell) or cell.lower() in MISSING - {""} for cell in cells)
         if has_values or lines[row][1].startswith("#"):
+            continue
+        if sign == NO_SEPARATOR and re.search("[\t;|,]", cells[0]):
             continue
         if _filled(cells) >= max(width, 1 + (sign != NO_SEPARATOR)):
             return row

@@ -45,6 +45,12 @@ def order_of(table: Table, notes: list[str]) -> Order:
     steps, starts = steps[rows], _changes(agents[rows])
     first_row = np.append(np.flatnonzero(starts), len(rows))
     if episodes is not None:
+        falls = rows[1:][(np.diff(episodes[rows]) < 0) & ~starts[1:]]
+        if len(falls) and labels.dtype.is_integer():
+            notes.append(
+                "No step repeats, so rows are in the order of their steps, though the episode "
+                f"falls at {table.position(falls.min())}."
+            )
         starts |= _changes(episodes[rows])
     if len(skips := rows[1:][(np.diff(steps) > 1) & ~starts[1:]]):
         notes.append(

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from decisim.data.cells import Cells, first, is_missing, listed
 from decisim.data.delimited import read_delimited
 from decisim.errors import InputError
 from decisim.maps import text
-from decisim.maps.table import parsed
+from decisim.maps.table import is_number, parsed
 
 NAMELESS = "the table"
 _READERS = {".parquet": frames.read_parquet, ".dta": frames.read_stata}
 _OTHER_FORMATS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".sav")
+_SAMPLE = 1000  # rows
 _EXACT = 2**53  # Above it, a float cannot hold every whole number.
 
 
@@ -117,21 +119,17 @@ class Table:
 
     def coded(self, name: str, words: Mapping[str, int], problem: str) -> NDArray[np.float64]:
         """Numbers, for which these words may stand in any letter case."""
-        cells = self.column(name)
         values = self._parsed(name)
         is_odd = ~values.is_finite().fill_null(False)
+        numerals = {float(parsed(pl.Series([w]))[0]): words[w] for w in filter(is_number, words)}
+        if numerals:  # Where a word is a number, a number can only be a word.
+            values = values.replace_strict(numerals, default=np.inf, return_dtype=pl.Float64)
         numbers = values.to_numpy(writable=True)
-        if not is_odd.any():
-            return numbers
-        odd = cells.filter(is_odd).cast(pl.String)
-        distinct = odd.unique().drop_nulls()
-        codes = _codes(distinct, words)
-        gaps = distinct.filter(is_missing(distinct)).to_list()
-        if not words:
-            gaps.append("None")
-        codes = dict.fromkeys(gaps, np.nan) | codes
-        found = odd.replace_strict(codes, default=np.inf, return_dtype=pl.Float64).to_numpy()
-        numbers[is_odd.to_numpy()] = np.where(odd.is_null().to_numpy(), np.nan, found)
+        if is_odd.any():
+            odd = self.column(name).filter(is_odd).cast(pl.String).fill_null("")
+            codes = _codes(odd.unique(), words)
+            found = odd.replace_strict(codes, default=np.inf, return_dtype=pl.Float64)
+            numbers[is_odd.to_numpy()] = found.to_numpy()
         self.refuse(np.isinf(numbers), name, problem)
         return numbers
 
@@ -172,24 +170,38 @@ class Table:
         values = cells.cast(pl.Float64, strict=False)
         if cells.dtype != pl.String:
             return values
-        has_commas = values.has_nulls() and cells.str.contains(",", literal=True).any()
-        for sign in ",." if has_commas else "." * (self._separator == ";"):
-            marked = cells.str.contains(rf"\d[{sign}]\d")
-            if marked.any() and cells.filter(marked).str.contains(f"^{text.GROUPED}$").all():
+        odd = cells.filter(values.is_null())
+        has_commas = odd.str.contains(",", literal=True).any()
+        may_group = has_commas or self._has_decimal_commas
+        for sign in "," * has_commas + "." * may_group:
+            marked = cells.str.contains(sign, literal=True)
+            if marked.any() and _may_be_thousands(cells.filter(marked)):
                 problem = "which may be a fraction or thousands. Save the file with commas between"
+                marked &= cells.str.contains(r"\d")
                 self.refuse(marked, name, f"{problem} cells, decimal points and no digit grouping")
-        has_minus = values.has_nulls() and cells.str.contains("−", literal=True).any()
-        return parsed(cells) if has_commas or has_minus else values
+        return parsed(cells) if has_commas or odd.str.contains("−", literal=True).any() else values
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        """If so, a point in any column may separate thousands."""
+        texts = (each.head(_SAMPLE) for each in self._columns.values() if each.dtype == pl.String)
+        return self._separator == ";" or any(t.str.contains(r"^-?\d+,\d+$").any() for t in texts)
+
+
+def _may_be_thousands(cells: pl.Series) -> bool:
+    """Whether all the numbers are like 1,234. The first few usually settle it."""
+    for part in (cells.head(_SAMPLE), cells):
+        if not part.str.contains(rf"^({text.GROUPED}|\D*)$").all():
+            return False
+    return True
 
 
 def _codes(cells: pl.Series, words: Mapping[str, int]) -> dict[str, float]:
     """A word's own spelling wins. Another one counts only if it fits a single word."""
+    gaps = cells.filter(is_missing(cells)).to_list() + ["None"] * (not words)
     alike: dict[str, list[int]] = {}
     for word, code in words.items():
         alike.setdefault(_key(word), []).append(code)
-    codes = {}
-    for cell in cells if words else ():
-        matches = [words[cell]] if cell in words else alike.get(_key(cell), [])
-        if len(matches) == 1:
-            codes[cell] = float(matches[0])
-    return codes
+    near = {cell: alike.get(_key(cell), []) for cell in (cells if words else ())}
+    codes = {cell: found[0] for cell, found in near.items() if len(found) == 1}
+    return {k: float(v) for k, v in {**codes, **dict.fromkeys(gaps, np.nan), **words}.items()}
