@@ -3,9 +3,11 @@
 from decisim.mechanisms.learners.backups import ExpectedBackup, SampledBackup
 from decisim.mechanisms.learners.counts import Counts, DrawnCounts
 from decisim.mechanisms.learners.exploration import EpsilonGreedy, Optimistic, Softmax
+from decisim.mechanisms.learners.grid_values import GridValues
 from decisim.mechanisms.learners.labelled import Labelled
 from decisim.mechanisms.learners.legal import LegalActions
 from decisim.mechanisms.learners.pheromone import PheromoneMemory
+from decisim.mechanisms.learners.replay import Replay, ReplayBackup
 from decisim.mechanisms.learners.values import LeastSquaresValues, ValueTable
 
 __all__ = [
@@ -13,11 +15,14 @@ __all__ = [
     "DrawnCounts",
     "EpsilonGreedy",
     "ExpectedBackup",
+    "GridValues",
     "Labelled",
     "LeastSquaresValues",
     "LegalActions",
     "Optimistic",
     "PheromoneMemory",
+    "Replay",
+    "ReplayBackup",
     "SampledBackup",
     "Softmax",
     "ValueTable",

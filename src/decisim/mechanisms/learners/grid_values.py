@@ -27,8 +27,8 @@ def _spreads(actions: RealActions, count: int) -> NDArray[np.float64]:
     squares = np.where(np.eye(count, dtype=bool), 0.0, np.inf)
     if len(actions.axes):
         points = actions.axes["points"]
-        places = np.indices(points).reshape(len(points), -1) / (points[:, None] - 1)
-        squares = sum((each[:, None] - each) ** 2 for each in places)
+        places = np.indices(points.tolist()).reshape(len(points), -1) / (points[:, None] - 1)
+        squares = ((places[:, :, None] - places[:, None]) ** 2).sum(axis=0)
     cells = np.array(CELLS)[:, None, None]
     narrow, wide = (np.exp(-squares / (2 * width**2)) for width in (_NARROW, _WIDE * cells))
     own = narrow / (2 * cells) + wide * (1 - 1 / (2 * cells))

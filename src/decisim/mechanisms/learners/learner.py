@@ -277,7 +277,7 @@ class Learner(Readable):
         # A step takes two slots if it is an episode's first.
         self.legal, self.end = Sightings(model, grids, 2 * self._steps_in_transit() + 2), END
         self.make_parts(model)
-        if not is_ours(type(self).preferences):
+        if not is_ours(cast(Any, type(self).preferences)):
             self._require_table("preferences")
         for name, kind in self._grid_parts.items():
             if not isinstance(part := getattr(self, name), kind):
