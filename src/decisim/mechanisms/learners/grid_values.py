@@ -64,7 +64,8 @@ class GridValues(Compiled):
             self.components[axis] = each, math.prod(points[axis + 1 :])
 
     def _constants(self) -> dict[str, int]:
-        return {"width": self.width}
+        """A short row's loops should unroll. A long row's would then no longer vectorise."""
+        return {"width": self.width} if self.width == _BLOCK else {}
 
     @python_only
     def reserve(self, tables: int) -> None:
