@@ -1,6 +1,7 @@
 """`Outlook`: every agent's observation and legal actions, as they will be when it next chooses."""
 
 import copy
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 from decisim.adapters.controls import Limits
 from decisim.adapters.observer import Observer
 from decisim.adapters.others import Others
+from decisim.adapters.playback import Playback
+from decisim.catalog.composition import Composition
 from decisim.core import needs
 from decisim.core.layer import Layer
 from decisim.core.model import Model
+from decisim.core.snapshot import restore, snapshot
 from decisim.core.ticks import is_due
 from decisim.core.world import World
 from decisim.errors import InputError
@@ -56,9 +60,9 @@ class Outlook:
         real = self._simulation
         if self._needs_preview():
             if self._copied is not real.model:  # at first, and after a shift
-                self._twin, self._copied = copy.deepcopy(real), real.model
+                self._twin, self._copied = _twin_of(real), real.model
             twin = self._twin
-            twin._restore(copy.deepcopy(real.snapshots()))
+            _catch_up(twin, real)
             loop: Any = twin._loop
             loop.reserve([group.count for group in twin._groups], 1)
             with twin._explained():
@@ -100,6 +104,26 @@ class Outlook:
                 own, masks = observer.observe(world, crowd.states, members)
             found.append(Seen(members, np.hstack([own, others[members]]), masks))
         return found
+
+
+def _twin_of(real: Simulation) -> Simulation:
+    """Nobody decides in it, so it goes without the run's mechanisms and their memories."""
+    groups = (dataclasses.replace(each, mechanism=Playback()) for each in real.composition.groups)
+    twin = object.__new__(Simulation)
+    twin.composition = Composition(real.composition.label, tuple(groups))
+    twin._options = real._options
+    twin._assemble(copy.deepcopy(real.model))
+    twin._loop.reserve(twin._founders.tolist(), 1)
+    return twin
+
+
+def _catch_up(twin: Simulation, real: Simulation) -> None:
+    ours, theirs = (
+        [each._loop, each.model, *needs.kinds_of(each.model).values()] for each in (twin, real)
+    )
+    for part, saved in zip(ours, copy.deepcopy(list(map(snapshot, theirs))), strict=True):
+        restore(part, saved)
+    twin._loop.share_agents()
 
 
 def check_sight(world: Model, sight: Any) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from decisim.adapters.controls import given_numbers
-from decisim.adapters.observer import SoloObserver, is_numbered
-from decisim.adapters.outlook import Outlook, check_sight
+from decisim.adapters.outlook import check_sight
 from decisim.adapters.playback import Playback
+from decisim.adapters.python_playback import COMPILED, PythonPlayback
+from decisim.adapters.viewpoint import Viewpoint
 from decisim.core import needs
 from decisim.core.action_space import real_actions_of
 from decisim.core.mechanism import Task
@@ -19,11 +20,12 @@ from decisim.core.outcome import Fate
 from decisim.core.settings import setting
 from decisim.errors import InputError, RunError
 from decisim.native import python_only, tag
-from decisim.native.faults import at_line
+from decisim.native.faults import at_line, explained
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import Purpose
 
 _ROUNDING = 1e-6  # of a range; networks work in 32 bits
+_COMPILED_HOOKS = "decide", "survey", "learn", "reflect", "welcome"
 
 
 class Steps(NamedTuple):
@@ -37,6 +39,8 @@ class Steps(NamedTuple):
         next_observations: What they saw after it. Zeros where it was their last.
         terminated: Whether it ended the episode or life.
         truncated: Whether it reached a time limit, which is not an ending.
+        legal: Which of the listed actions were legal before it.
+        next_legal: And after it. None is, where it was their last.
     """
 
     agents: NDArray[np.int64]
@@ -46,16 +50,18 @@ class Steps(NamedTuple):
     next_observations: NDArray[Any]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
+    legal: NDArray[np.bool_]
+    next_legal: NDArray[np.bool_]
 
 
-class Policy(Playback):
+class Policy(PythonPlayback):
     """Asks plain Python for all its agents' actions, once a tick.
 
     Give it a `function`, or subclass it and write `act`.
     """
 
     name = "policy"
-    _state_keys = {"agents": "_ids", "slots": "_slots", "observations": "_observations"}
+    _state_keys = {key: f"_last_{key}" for key in ("agents", "slots", "observations", "legal")}
     # It sees a vector of features even where Gymnasium would see the number of an observation.
     sees_vectors: ClassVar[bool] = False
 
@@ -78,8 +84,9 @@ class Policy(Playback):
             legal: For each agent, which of the listed actions are legal.
             agents: Their ids.
         """
+        function: Any = self.function
         keywords = {"rng": self.rng} if self._takes_rng else {}
-        return self._function(observations, legal, **keywords)  # type: ignore[no-any-return]
+        return function(observations, legal, **keywords)  # type: ignore[no-any-return]
 
     @python_only
     def update(self, steps: Steps) -> None:
@@ -97,11 +104,26 @@ class Policy(Playback):
             observations: A row for each state to be scored.
             legal: Which of the listed actions are legal in each.
         """
-        if type(self).update is not Policy.update:
+        if self._changes_objects:
             return None
         return self.act(observations, legal, np.zeros(len(observations), dtype=np.int64))
 
+    @property
+    def observation_names(self) -> list[str]:
+        """The name of each number in an observation. `setup` can read it."""
+        return self._viewpoint.names
+
     # Setting up.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._changes_objects = cls.update is not Policy.update
+        for hook in _COMPILED_HOOKS:
+            if getattr(cls, hook) is not getattr(Playback, hook):
+                raise InputError(
+                    f"{cls.__name__}: `{hook}` is a compiled hook. A ds.Policy has `act`, `update` "
+                    "and `exploit`, so use one of those or another name."
+                )
 
     def refusal(self, model: Model) -> str | None:
         if self.function is None and type(self).act is Policy.act:
@@ -120,19 +142,17 @@ class Policy(Playback):
         for name in self.spreads():
             raise InputError(f"{self.name}: `{name}` cannot differ between agents. Mix groups.")
 
-    def _thawed(self, **attributes: Any) -> Self:
-        """The compiler must not see the function."""
-        thawed = super()._thawed(**attributes)
-        thawed._function, thawed.function = thawed.function, None
-        return thawed
-
     def prepare(self, task: Task) -> Self:
         """So that a subclass's `setup` need not call ours, and finds `rng`."""
         if reason := self.refusal(task.model):
             raise InputError(reason)
         policy = self._thawed(_spreads={}, effort=0)
         policy._start(task)
-        policy.setup(task)
+        ours = {name: getattr(policy, name) for name in COMPILED}
+        with explained():
+            policy.setup(task)
+        for name in (name for name in ours if getattr(policy, name) is not ours[name]):
+            raise InputError(f"{self.name}: ds.Policy uses `self.{name}`. Choose another name.")
         return policy
 
     def setup(self, task: Task) -> None:
@@ -140,86 +160,83 @@ class Policy(Playback):
 
     @python_only
     def _start(self, task: Task) -> None:
-        self._function: Any
-        self._model, self._seed = task.model, [task.seed, Purpose.DECIDE, task.group]
-        # Others may make an action illegal before the agent's turn, through no fault of its own.
-        self._is_strict = self.strict
-        self.strict &= needs.turns_of(task.model).mode != "sequential"
         Playback.setup(self, task)
-        self.rng = np.random.default_rng(self._seed)
-        self._takes_rng = bool(self._function) and "rng" in parameters_of(self._function)
-        self._ids = self._slots = np.zeros(0, dtype=np.int64)  # of those who have acted last
-        self._observations: Any = None
-        self._observers: list[Any] = []  # made at first use, and no part of a snapshot
+        # Others may make an action illegal before the agent's turn, through no fault of its own.
+        self.action_filter.strict &= needs.turns_of(task.model).mode != "sequential"
+        self._viewpoint = Viewpoint(task, self.sight, self.sees_vectors)
+        self._seed_rng()
+        self._takes_rng = self.function is not None and _has_parameter(self.function, "rng")
+        self._last_agents = self._last_slots = np.zeros(0, dtype=np.int64)
+        self._last_observations: Any = None
+        self._last_legal: Any = None
+
+    @python_only
+    def _seed_rng(self, *step: int) -> None:
+        """Draws follow from the step, so that a copied or resumed run goes on alike."""
+        task = self._viewpoint.task
+        self.rng = np.random.default_rng([task.seed, Purpose.DECIDE, task.group, *step])
 
     # A tick.
 
     def _between_ticks(self, simulation: Simulation, group: int) -> int:
         crowd, count = simulation.crowd, simulation.population
-        if self.in_episodes:  # Its agents take turns, a step each.
-            if (last := simulation._loop.last) % count:
-                return count - last
-            rows = np.arange(count)
-            observations, masks = self._observer().observe(crowd.states[:count])
-        else:
-            if not self._observers:
-                self._observers.append(Outlook(simulation, self.sight))
-            ((rows, observations, masks),) = self._observers[0].observe([group])
+        if self.in_episodes and (last := simulation._loop.last) % count:
+            return count - last  # Its agents take turns, a step each.
+        rows, observations, masks = self._viewpoint.of_group(simulation)
         ids, slots = crowd.agents["id"][rows], crowd.agents["slot"][rows].astype(np.int64)
-        # Draws follow from the step, so that a copied or resumed run goes on alike.
-        self.rng = np.random.default_rng([*self._seed, simulation.step])
-        if len(self._ids) and type(self).update is not Policy.update:
-            self.update(self._steps(ids, observations, crowd.states[rows]))
-        self._ids, self._slots, self._observations = ids, slots, observations.copy()
+        legal = masks.view(bool)
+        self._seed_rng(simulation.step + 1)  # A last 0 would give the draws of `setup` again.
+        if len(self._last_agents) and self._changes_objects:
+            self.update(self._steps(ids, observations, legal, crowd.states[rows]))
+        self._last_agents, self._last_slots = ids[:0], slots  # until `act` has succeeded
         if len(rows):
-            legal = masks.view(bool)
-            actions = self.act(observations, legal.copy(), ids.copy())
-            self.turns["action"][slots] = self._checked(actions, legal, ids)
             self.turns["row"][slots] = rows
+            actions = self.act(observations.copy(), legal.copy(), ids.copy())
+            self.turns["action"][slots] = self._checked(actions, legal, ids)
+        self._last_agents, self._last_observations, self._last_legal = ids, observations, legal
         return count if self.in_episodes else 1
 
     @python_only
-    def _observer(self) -> SoloObserver:
-        if not self._observers:
-            model, is_vector = self._model, self.sees_vectors or not is_numbered(self._model)
-            self._observers.append(SoloObserver(model, not is_vector).pack(model.binding))
-        found: SoloObserver = self._observers[0]
-        return found
-
-    @python_only
     def _steps(
-        self, ids: NDArray[np.int64], observations: NDArray[Any], states: NDArray[np.int64]
+        self,
+        ids: NDArray[np.int64],
+        observations: NDArray[Any],
+        legal: NDArray[np.bool_],
+        states: NDArray[np.int64],
     ) -> Steps:
-        turns = self.turns[self._slots]
-        rewards, truncated = turns["reward"], np.zeros(len(turns), dtype=bool)
+        model, turns = self._viewpoint.task.model, self.turns[self._last_slots]
+        agents, before, was_legal = self._last_agents, self._last_observations, self._last_legal
+        rewards, truncated = turns["reward"].copy(), np.zeros(len(turns), dtype=bool)
+        after, is_legal = np.zeros_like(before), np.zeros_like(was_legal)
         if self.in_episodes:
             terminated, truncated = turns["fate"] == Fate.FINISHED, turns["fate"] == Fate.CUT_SHORT
-            after = observations.copy()
-            after[terminated] = 0
+            then = now = np.flatnonzero(~(terminated | truncated))
             if truncated.any():
-                last = self.last_states[self._slots[truncated]]
-                after[truncated] = self._observer().observe(last)[0]
+                last = self.last_states[self._last_slots[truncated]]
+                after[truncated], is_legal[truncated] = self._viewpoint.of_states(last)
         else:
-            _, then, now = np.intersect1d(self._ids, ids, assume_unique=True, return_indices=True)
-            after, terminated = np.zeros_like(self._observations), ~truncated
-            after[then], terminated[then] = observations[now], False
+            _, then, now = np.intersect1d(agents, ids, assume_unique=True, return_indices=True)
+            terminated = np.ones_like(truncated)
+            terminated[then] = False
             if self.meets:  # Others may have paid it since its own turn.
                 rewards[then] = states[now, tag.LAST_REWARD].view(np.float64)
-        actions = turns["action"]
-        if self._model.real_actions:
-            actions = real_actions_of(self._model).components(actions)
-        else:
-            actions = actions.astype(np.int64)
-        return Steps(self._ids, self._observations, actions, rewards, after, terminated, truncated)
+        after[then], is_legal[then] = observations[now], legal[now]
+        done = turns["action"]
+        done = real_actions_of(model).components(done) if model.real_actions else done.astype(int)
+        return Steps(
+            agents, before, done, rewards, after, terminated, truncated, was_legal, is_legal
+        )
 
     @python_only
     def _checked(
         self, actions: Any, legal: NDArray[np.bool_], ids: NDArray[np.int64]
     ) -> NDArray[np.float64]:
-        model, count = self._model, len(legal)
+        model, count = self._viewpoint.task.model, len(legal)
         axes = real_actions_of(model).axes
         try:
             numbers = given_numbers(model, actions, count)
+        except RuntimeError as error:  # as from a tensor that still has its gradient
+            raise self._fault(f"returned what NumPy cannot read: {error}".rstrip(".")) from None
         except (TypeError, ValueError):
             wanted = (count, len(axes)) if len(axes) > 1 else (count,)
             is_array = hasattr(actions, "shape") and np.asarray(actions).dtype.kind in "biuf"
@@ -229,10 +246,10 @@ class Policy(Playback):
             ) from None
         given = np.asarray(actions, dtype=float).reshape(count, -1)
         wrong = np.isnan(numbers)
-        if model.real_actions and self._is_strict:
+        if model.real_actions and self.strict:
             slack = _ROUNDING * (axes["high"] - axes["low"])
             wrong |= ((given < axes["low"] - slack) | (given > axes["high"] + slack)).any(axis=1)
-        elif self._is_strict and not wrong.any():
+        elif self.strict and not wrong.any():
             wrong = ~legal[np.arange(count), numbers.astype(np.int64)]
         if wrong.any():
             row = int(wrong.argmax())
@@ -246,7 +263,7 @@ class Policy(Playback):
 
     @python_only
     def _fault(self, problem: str) -> RunError:
-        source = self._function or type(self).act
+        source = self.function if type(self).act is Policy.act else type(self).act
         message = f"the policy {problem}."
         code = getattr(source, "__code__", None)
         return RunError(
@@ -254,15 +271,18 @@ class Policy(Playback):
         )
 
     def greedy_actions(self, model: Model, states: NDArray[np.int64]) -> NDArray[np.float64] | None:
-        observations, masks = self._observer().observe(states)
+        observations, masks = self._viewpoint.of_states(states)
         actions = self.exploit(observations, masks.view(bool).copy())
         if actions is None:
             return None
         numbers = self._checked(actions, masks.view(bool), np.zeros(len(states), dtype=np.int64))
-        if not self._is_strict:
+        if not self.strict:
             self.action_filter.replace_illegal(model, states, numbers)
         return numbers
 
 
-def parameters_of(function: Callable[..., Any]) -> list[str]:
-    return list(inspect.signature(function).parameters)
+def _has_parameter(function: Callable[..., Any], name: str) -> bool:
+    try:
+        return name in inspect.signature(function).parameters
+    except ValueError:  # Some functions written in C have no signature.
+        return False
