@@ -64,5 +64,11 @@ def test_a_model(tmp_path, name):
 @pytest.mark.parametrize("name", builtin.MECHANISMS)
 def test_a_mechanism(tmp_path, name):
     model, settings = ON.get(name, "huggett"), ":width=12" * name.startswith("uct")
+    if name == "policy":
+        source = "def first(observations, legal):\n    return legal.argmax(axis=1)\n"
+        (tmp_path / "first.py").write_text(source)
+        settings = f":function={tmp_path / 'first.py'}:first"
+    elif name == "mbpo":
+        settings = ":hidden=8,members=2,updates=1,model_updates=1,interval=10,warmup=10"
     mine = copied(tmp_path, builtin.MECHANISMS[name])
     assert_same(numbers(model, model, mine + settings), numbers(model, model, name + settings))

@@ -96,6 +96,7 @@ from .native import State as State
 from .native import python_only as python_only
 from .native import records as records
 from .native import resized as resized
+from .neural.mbpo import MBPO as MBPO
 from .papers.reproduction import reproduce as reproduce
 from .results.result import Result as Result
 from .results.result import load as load

@@ -233,6 +233,8 @@ class Policy(PythonPlayback):
     ) -> NDArray[np.float64]:
         model, count = self._viewpoint.task.model, len(legal)
         axes = real_actions_of(model).axes
+        if actions is None:
+            raise self._fault("must return an action for each agent, not None")
         try:
             numbers = given_numbers(model, actions, count)
         except RuntimeError as error:  # as from a tensor that still has its gradient

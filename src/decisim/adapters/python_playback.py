@@ -31,7 +31,8 @@ class PythonPlayback(Playback):
             Playback._lay_out(self, binding)
         finally:
             object.__setattr__(self, "__class__", cls)
-            own.update(hidden, _as_set_up=hidden.copy().get)
+            own.update(hidden)
+        own["_as_set_up"] = own.copy().get  # a method, which snapshots pass over
 
     def _snapshot(self, changed_only: bool = False) -> Snapshot:
         """A library's objects cannot be compared with what `setup` made, so all are taken."""

@@ -37,6 +37,7 @@ MECHANISMS = {
     "aco": "decisim.mechanisms.learners.aco:ACO",
     "ant-system": "decisim.mechanisms.learners.ant_system:AntSystem",
     "policy": "decisim.adapters.policy:Policy",
+    "mbpo": "decisim.neural.mbpo:MBPO",
     "rational": "decisim.mechanisms.rational:Rational",
     "adaptive": "decisim.mechanisms.expectations:Adaptive",
     "least-squares": "decisim.mechanisms.expectations:LeastSquares",

@@ -1,0 +1,1 @@
+"""Mechanisms with neural networks. JAX is imported when one first trains."""
