@@ -81,6 +81,20 @@ class Countdown(ds.Model):
         return ds.finish(10.0) if state.left == 0 else -float(action)
 
 
+class Spend(ds.Model):
+    def setup(self):
+        self.state, self.actions = {"cash": ds.Real(0, 1)}, ds.Interval(0, 1)
+
+    def start(self, state, chance):
+        state.cash = 0.2
+
+    def legal(self, state, action):
+        return action <= state.cash
+
+    def step(self, state, action, chance):
+        return action
+
+
 def test_steps_are_those_of_gymnasium():
     run, env = ds.Simulation(Countdown, Diary), ds.to_gymnasium(Countdown)
     run.advance(100)
@@ -103,7 +117,7 @@ def test_steps_are_those_of_gymnasium():
 @pytest.mark.parametrize(
     ("world", "settings"),
     [
-        ("forage", FORAGE | {"consumption": 2, "birth_threshold": 20}),
+        ("forage", {"agents": 200, "consumption": 2, "endowment": 4, "birth_threshold": 9}),
         pytest.param("wolf-sheep", {}, marks=pytest.mark.sweep),
         pytest.param("schelling", {"size": "8x6", "agents": 30}, marks=pytest.mark.sweep),
         pytest.param("cobweb", {"agents": 6, "shock_sd": 0.1}, marks=pytest.mark.sweep),
@@ -131,6 +145,23 @@ def test_steps_of_a_policy_are_those_of_pettingzoo(world, settings):
         steps = run.mechanisms[0].steps
         assert any(each.terminated.any() for each in steps)
         assert steps[-1].agents.max() > steps[0].agents.max()
+
+
+@pytest.mark.sweep
+def test_a_policy_learns_of_the_death_of_the_last_agents():
+    run = ds.Simulation("wolf-sheep", Diary(strict=False), sheep=0, wolves=3, wolf_births=0)
+    run.advance(200)
+    assert run.population == 0
+    assert sum(step.terminated.sum() for each in run.mechanisms for step in each.steps) == 3
+
+
+def test_a_step_is_not_joined_to_the_episode_that_loading_starts(tmp_path):
+    run = ds.Simulation("gym:CartPole-v1", Tally)
+    run.advance(3)
+    path = ds.save_learner(run, tmp_path / "run.npz")
+    run = ds.load_learner(path, model="gym:CartPole-v1", mechanism=Tally)
+    run.advance(2)
+    assert run.mechanisms[0].counts.sum() == 3  # Of four steps so far, the third is left out.
 
 
 def test_a_function_among_rules_gets_only_its_own_agents():
@@ -224,6 +255,7 @@ def test_a_pickled_run_goes_on_alike(file):
         (Countdown, [0.5], "chose 0.5 for agent 0"),
         (Countdown, [2], "chose 2 for agent 0, whose legal actions are 0, 1"),
         ("growth", [np.nan], "chose nan"),
+        (Spend, [0.5], r"chose 0.5, which is not legal in .*cash=0.2"),
         ("growth", [1.5], "chose 1.5 for agent 0, whose legal actions are 0.01 to 0.99"),
     ],
 )

@@ -93,7 +93,7 @@ class Outlook:
         if self._observers.get(is_real, (None,))[0] is not world:
             made = [Observer(world, k, self._sight).pack(k.binding) for k in world._kind_models()]
             self._observers[is_real] = world, made
-        others = np.zeros((count, 0))
+        others = np.zeros((count, len(self._others.limits)))
         if self._others.limits and count:
             others = self._others.observe(world, crowd.states[:rows])
         found = []

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from decisim.adapters.controls import given_numbers
+from decisim.adapters.answers import Answers
 from decisim.adapters.outlook import check_sight
 from decisim.adapters.playback import Playback
 from decisim.adapters.python_playback import COMPILED, PythonPlayback
@@ -18,13 +18,12 @@ from decisim.core.mechanism import Task
 from decisim.core.model import Model
 from decisim.core.outcome import Fate
 from decisim.core.settings import setting
-from decisim.errors import InputError, RunError
+from decisim.errors import InputError
 from decisim.native import python_only, tag
-from decisim.native.faults import at_line, explained
+from decisim.native.faults import explained
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import Purpose
 
-_ROUNDING = 1e-6  # of a range; networks work in 32 bits
 _COMPILED_HOOKS = "decide", "survey", "learn", "reflect", "welcome"
 
 
@@ -164,6 +163,8 @@ class Policy(PythonPlayback):
         # Others may make an action illegal before the agent's turn, through no fault of its own.
         self.action_filter.strict &= needs.turns_of(task.model).mode != "sequential"
         self._viewpoint = Viewpoint(task, self.sight, self.sees_vectors)
+        source = self.function if type(self).act is Policy.act else type(self).act
+        self._answers = Answers(task.model, self.strict, source)
         self._seed_rng()
         self._takes_rng = self.function is not None and _has_parameter(self.function, "rng")
         self._last_agents = self._last_slots = np.zeros(0, dtype=np.int64)
@@ -186,15 +187,25 @@ class Policy(PythonPlayback):
         ids, slots = crowd.agents["id"][rows], crowd.agents["slot"][rows].astype(np.int64)
         legal = masks.view(bool)
         self._seed_rng(simulation.step + 1)  # A last 0 would give the draws of `setup` again.
-        if len(self._last_agents) and self._changes_objects:
+        if len(self._last_agents) and self._changes_objects and not self._has_restarted():
             self.update(self._steps(ids, observations, legal, crowd.states[rows]))
         self._last_agents, self._last_slots = ids[:0], slots  # until `act` has succeeded
         if len(rows):
             self.turns["row"][slots] = rows
             actions = self.act(observations.copy(), legal.copy(), ids.copy())
-            self.turns["action"][slots] = self._checked(actions, legal, ids)
+            self.turns["action"][slots] = numbers = self._answers.numbers(actions, legal, ids)
+            if self.in_episodes and self.strict and simulation.model.real_actions:
+                self._answers.made_legal(numbers, crowd.states[rows])
         self._last_agents, self._last_observations, self._last_legal = ids, observations, legal
         return count if self.in_episodes else 1
+
+    @python_only
+    def _has_restarted(self) -> bool:
+        """Loading starts new episodes in an outside simulator, so the last step has no sequel."""
+        if self._viewpoint.task.model.replayable:
+            return False
+        is_new = self.crowd.agents["age"][: len(self._last_slots)] == 0
+        return bool((is_new & (self.turns["fate"][self._last_slots] == Fate.GOES_ON)).any())
 
     @python_only
     def _steps(
@@ -227,60 +238,14 @@ class Policy(PythonPlayback):
             agents, before, done, rewards, after, terminated, truncated, was_legal, is_legal
         )
 
-    @python_only
-    def _checked(
-        self, actions: Any, legal: NDArray[np.bool_], ids: NDArray[np.int64]
-    ) -> NDArray[np.float64]:
-        model, count = self._viewpoint.task.model, len(legal)
-        axes = real_actions_of(model).axes
-        if actions is None:
-            raise self._fault("must return an action for each agent, not None")
-        try:
-            numbers = given_numbers(model, actions, count)
-        except RuntimeError as error:  # as from a tensor that still has its gradient
-            raise self._fault(f"returned what NumPy cannot read: {error}".rstrip(".")) from None
-        except (TypeError, ValueError):
-            wanted = (count, len(axes)) if len(axes) > 1 else (count,)
-            is_array = hasattr(actions, "shape") and np.asarray(actions).dtype.kind in "biuf"
-            got = f"the shape {tuple(actions.shape)}" if is_array else f"{actions!r:.60}"
-            raise self._fault(
-                f"must return numbers of the shape {wanted}, one action an agent, not {got}"
-            ) from None
-        given = np.asarray(actions, dtype=float).reshape(count, -1)
-        wrong = np.isnan(numbers)
-        if model.real_actions and self.strict:
-            slack = _ROUNDING * (axes["high"] - axes["low"])
-            wrong |= ((given < axes["low"] - slack) | (given > axes["high"] + slack)).any(axis=1)
-        elif self.strict and not wrong.any():
-            wrong = ~legal[np.arange(count), numbers.astype(np.int64)]
-        if wrong.any():
-            row = int(wrong.argmax())
-            listed = ", ".join(map(str, np.flatnonzero(legal[row])))
-            allowed = ", ".join(f"{each['low']:g} to {each['high']:g}" for each in axes)
-            raise self._fault(
-                f"chose {', '.join(f'{each:g}' for each in given[row])} for agent {ids[row]}, "
-                f"whose legal actions are {allowed or listed:.80}"
-            )
-        return numbers
-
-    @python_only
-    def _fault(self, problem: str) -> RunError:
-        source = self.function if type(self).act is Policy.act else type(self).act
-        message = f"the policy {problem}."
-        code = getattr(source, "__code__", None)
-        return RunError(
-            at_line(code.co_filename, code.co_firstlineno, message) if code else message
-        )
-
     def greedy_actions(self, model: Model, states: NDArray[np.int64]) -> NDArray[np.float64] | None:
         observations, masks = self._viewpoint.of_states(states)
         actions = self.exploit(observations, masks.view(bool).copy())
         if actions is None:
             return None
-        numbers = self._checked(actions, masks.view(bool), np.zeros(len(states), dtype=np.int64))
-        if not self.strict:
-            self.action_filter.replace_illegal(model, states, numbers)
-        return numbers
+        nobody = np.zeros(len(states), dtype=np.int64)
+        numbers = self._answers.numbers(actions, masks.view(bool), nobody)
+        return self._answers.made_legal(numbers, states)
 
 
 def _has_parameter(function: Callable[..., Any], name: str) -> bool:

@@ -34,6 +34,10 @@ class PythonPlayback(Playback):
             own.update(hidden)
         own["_as_set_up"] = own.copy().get  # a method, which snapshots pass over
 
+    def attributes(self) -> dict[str, Any]:
+        """The crowd is the run's, so a subclass's snapshot must not hold it again."""
+        return {name: each for name, each in super().attributes().items() if name != "crowd"}
+
     def _snapshot(self, changed_only: bool = False) -> Snapshot:
         """A library's objects cannot be compared with what `setup` made, so all are taken."""
         found = super()._snapshot(changed_only)
