@@ -69,6 +69,6 @@ def test_a_mechanism(tmp_path, name):
         (tmp_path / "first.py").write_text(source)
         settings = f":function={tmp_path / 'first.py'}:first"
     elif name == "mbpo":
-        settings = ":hidden=8,members=2,updates=1,model_updates=1,interval=10,warmup=10"
+        settings = ":neurons=8,members=2,updates=1,model_updates=1,interval=10,warmup=10"
     mine = copied(tmp_path, builtin.MECHANISMS[name])
     assert_same(numbers(model, model, mine + settings), numbers(model, model, name + settings))

@@ -11,7 +11,7 @@ from decisim.neural.ensemble import Ensemble
 from decisim.neural.replay import Transitions
 
 # Tests share these sizes, and so JAX's compiled code.
-TINY = {"hidden": 16, "members": 2, "depth": 2, "updates": 4, "interval": 20, "warmup": 40}
+TINY = {"neurons": 16, "members": 2, "depth": 2, "updates": 4, "interval": 20, "warmup": 40}
 
 
 def tiny(**settings):
@@ -59,7 +59,7 @@ def test_the_ensemble_learns_the_mean_the_spread_and_the_endings():
     after[ends] = 100  # It must not learn from these.
     places, actions, after = (each.astype(np.float32) for each in (places, actions, after))
     real = Transitions(places, none, actions, 2 * actions[:, 1], after, none, ends)
-    ensemble = Ensemble(1, 2, False, TINY["members"], TINY["hidden"])
+    ensemble = Ensemble(1, 2, False, TINY["members"], TINY["neurons"])
     belief = ensemble.initial(rng)
     for _ in range(20):
         ensemble.train(belief, real, 100, 0.003, rng)
@@ -166,7 +166,9 @@ def test_divergence_names_its_cause():
         ds.Simulation(Aim, tiny(), units=1e40).advance(3)
 
 
-def test_too_many_policies_are_refused():
+def test_too_many_policies_or_features_are_refused():
+    with pytest.raises(ds.InputError, match="Lower `sight`"):
+        ds.Simulation("forage", tiny(sight=20))
     with pytest.raises(ds.InputError, match="at most 256 policies"):
         ds.Simulation(Aim, tiny(shared="memory", agents=257))
 

@@ -21,6 +21,7 @@ from decisim.neural.replay import Transitions, replay_records
 from decisim.neural.rollouts import imagined_steps
 
 MAX_LISTED_ACTIONS = 500
+MAX_FEATURES = 1000
 MAX_POLICIES = 256  # at the start of a run
 _POLICIES_A_ROUND = 16  # More take turns, so that a round's cost is bounded.
 _MOST_PATIENCE = 0.999  # Critics need a discount below 1.
@@ -52,7 +53,7 @@ class MBPO(Policy):
     agents: int = setting(1, "Agents that take turns in a single-agent model", ge=1, le=10_000)
     members: int = setting(5, "Learned models in the ensemble", ge=1, le=64)
     depth: int = setting(5, "Steps in an imagined rollout; 0 uses real steps only", ge=0, le=100)
-    hidden: int = setting(64, "Units in each of a network's two hidden layers", ge=1, le=1024)
+    neurons: int = setting(64, "In each of a network's two hidden layers", ge=1, le=1024)
     updates: int = setting(10, "Actor-critic updates for each step, or tick", ge=1, le=100)
     model_updates: int = setting(5, "Updates of the ensemble, likewise", ge=1, le=100)
     interval: int = setting(25, "Steps, or ticks, between rounds of training", ge=1, le=1000)
@@ -86,11 +87,16 @@ class MBPO(Policy):
                 f"{self.name} keeps at most {MAX_POLICIES} policies, and there are "
                 f"{task.agents:,} agents. Use shared=all, or fewer agents."
             )
+        if len(self.observation_names) > MAX_FEATURES:
+            raise InputError(
+                f"{self.name} takes at most {MAX_FEATURES:,} numbers in an observation, not "
+                f"{len(self.observation_names):,}. Lower `sight`, or give the model `features`."
+            )
         self._axes = real_actions_of(model).axes
         sizes = len(self.observation_names), len(self._axes) or model.action_count
         is_listed = not model.real_actions
-        self._ensemble = Ensemble(*sizes, is_listed, self.members, self.hidden)
-        self._learner = ActorCritic(*sizes, is_listed, self.hidden)
+        self._ensemble = Ensemble(*sizes, is_listed, self.members, self.neurons)
+        self._learner = ActorCritic(*sizes, is_listed, self.neurons)
         patience = model.discount if self.patience is None else self.patience
         self._discount = min(patience, _MOST_PATIENCE)
         self._log_shifts = _log_shifts(model, self.observation_names)
@@ -158,9 +164,9 @@ class MBPO(Policy):
             slot = slots[row]
             parent = self.crowd.agents["parent"][self.turns["row"][slot]]
             known = np.flatnonzero((self._owners == parent) & (parent != _NOBODY))
-            kept = [(self._policies, self._learner), (self._beliefs, self._ensemble)]
-            for records, network in kept[: 1 + is_private]:
-                records[slot] = records[known[0]] if len(known) else network.initial(self.rng)
+            kept = (self._policies, self._learner.initial), (self._beliefs, self._ensemble.initial)
+            for records, initial in kept[: 1 + is_private]:
+                records[slot] = records[known[0]] if len(known) else initial(self.rng)
             self._owners[slot] = agents[row]
 
     # Learning.
