@@ -301,6 +301,6 @@ def test_a_trained_policy_outlives_random_foragers():
     pytest.importorskip("stable_baselines3")
     example = runpy.run_path(str(EXAMPLE))
     runs = example["compete"](example["train"](3000), steps=60, runs=8).runs
-    lead = runs["final_population.policy:function=trained,strict=false"]
+    lead = runs["final_population.policy:function=trained"]
     lead -= runs["final_population.random"]
     assert lead.mean() > 3 * lead.std() / np.sqrt(len(lead))
