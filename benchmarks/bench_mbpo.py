@@ -18,12 +18,16 @@ GOAL, EPISODES, EVERY, MOST_STEPS = -200, 20, 100, 10_000
 GROWTH = [{}, {"capital_share": 0.7}, {"capital_share": 0.2, "discount": 0.9}, {"shock_sd": 0.3}]
 
 
-def mbpo(seed):
+def mbpo(seed, mechanism="mbpo"):
     """A function that learns from more real steps, and one that acts without exploring."""
     import decisim as ds
 
-    run = ds.Simulation("gym:Pendulum-v1", "mbpo", seed=seed)
+    run = ds.Simulation("gym:Pendulum-v1", mechanism, seed=seed)
     return run.advance, lambda observations: run.mechanisms[0].exploit(observations, None)
+
+
+def without_model(seed):
+    return mbpo(seed, "mbpo:depth=0")
 
 
 def sac(seed):
@@ -66,23 +70,28 @@ def to_the_goal(learner, seed):
     raise RuntimeError(f"{learner.__name__} with seed {seed} did not reach {GOAL}.")
 
 
-def measure():
+def runs_of(learner):
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        runs = [[pool.submit(to_the_goal, each, s).result() for s in SEEDS] for each in (mbpo, sac)]
-    ours, peers = (np.median(each, axis=0) for each in runs)
-    counts = (", ".join(str(run[0]) for run in each) for each in runs)
-    work = "Real steps to −200 on Pendulum-v1, median of mbpo's ({}) ÷ SAC's ({})".format(*counts)
-    yield Row(work, ours[0] / peers[0], "x")
-    for column, clock in ((1, "Wall"), (2, "Processor")):
-        yield Row(f"{clock} time to that return", ours[column], "s", "SB3's SAC", peers[column])
+        runs = [pool.submit(to_the_goal, learner, seed).result() for seed in SEEDS]
+    return np.median(runs, axis=0), ", ".join(str(run[0]) for run in runs)
 
 
-def growth_regret(seed, paths=500, **parameters):
+def measure():
+    peer, peer_counts = runs_of(sac)
+    for name, learner in (("mbpo", mbpo), ("mbpo:depth=0", without_model)):
+        ours, counts = runs_of(learner)
+        work = f"{name} to −200 on Pendulum-v1"
+        yield Row(f"{work}: median steps of {counts} ÷ SAC's {peer_counts}", ours[0] / peer[0], "x")
+        for column, clock in ((1, "wall"), (2, "processor")):
+            yield Row(f"{work}: {clock} time", ours[column], "s", "SB3's SAC", peer[column])
+
+
+def growth_regret(mechanism, parameters, seed, paths=500):
     """What each choice gives up, from the closed form, summed along the policy's own paths."""
     import decisim as ds
 
-    run = ds.Simulation("growth", "mbpo", seed=seed, **parameters)
+    run = ds.Simulation("growth", mechanism, seed=seed, **parameters)
     run.advance(3000)
     model, rng = run.model, np.random.default_rng(seed)
     best, output, regret = model.capital_share * model.discount, np.ones(paths), 0.0
@@ -97,7 +106,7 @@ def growth_regret(seed, paths=500, **parameters):
 if __name__ == "__main__":
     show(measure())
     print("\n| `growth` with | Median regret after 3,000 steps | By seed |\n|---|---|---|")
-    for parameters in GROWTH:
-        regrets = [growth_regret(seed, **parameters) for seed in SEEDS]
+    for case in [*(("mbpo", parameters) for parameters in GROWTH), ("mbpo:depth=0", {})]:
+        regrets = [growth_regret(*case, seed) for seed in SEEDS]
         each = ", ".join(f"{regret:.3f}" for regret in regrets)
-        print(f"| {parameters or 'defaults'} | {statistics.median(regrets):.3f} | {each} |")
+        print(f"| {case[0]} {case[1] or ''} | {statistics.median(regrets):.3f} | {each} |")
