@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from decisim.analysis.blocks import Blocks
 from decisim.analysis.columns import Outcomes, across_settings
 from decisim.analysis.estimates import t_factors
 from decisim.errors import InputError
@@ -50,6 +51,8 @@ def variance_shares(result: Dataset, metric: str) -> pl.DataFrame:
         table = pl.DataFrame({"source": sources, "share": variances / variances.sum()})
     else:
         table = pl.DataFrame({"source": sources} | _on_sample(points, means, chance))
+        if Blocks.of(result.settings):  # The intervals take the points to be independent.
+            table = table.drop("low", "high")
     compared = means.shape[1] > 1
     rest = table["share"][-2] > 1e-12
     kept = [compared, *[True] * len(parameters), *[compared] * len(parameters), rest, replicated]

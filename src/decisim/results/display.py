@@ -9,13 +9,17 @@ from typing import Any
 from rich.cells import cell_len
 
 from decisim.analysis.answer import answer, answer_on, cautions
+from decisim.analysis.blocks import Blocks
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.digits import with_margin
-from decisim.analysis.names import counted
+from decisim.analysis.names import counted, in_sentence
+from decisim.analysis.sensitivity import sensitivity
 from decisim.analysis.summary import summary
+from decisim.errors import InputError
 from decisim.storage.dataset import Dataset
 
 MAX_ROWS = 40
+_ENDS = ("_low", "_high")
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,12 @@ def compare(result: Dataset) -> Comparison:
     if "steps" in result.settings:
         limit = "up to " if len(outcomes.ended) else ""
         title += f" of {limit}{counted(result.settings['steps'], 'step')}"
+    lacking = []
+    if Blocks.of(result.settings) and outcomes.headlines:
+        try:
+            return _indices(outcomes, title)
+        except InputError as error:
+            lacking = [str(error)]
     combinations = runs.select(result.keys).unique(maintain_order=True)
     shown = Dataset(
         runs.join(combinations.head(MAX_ROWS), result.keys, "semi", nulls_equal=True),
@@ -106,9 +116,45 @@ def compare(result: Dataset) -> Comparison:
         notes.append(f"These are the first {MAX_ROWS} of {len(combinations):,} combinations.")
     if failures:
         notes.append(f"{counted(failures, 'run')} failed, and no mean includes a failed run.")
-    answers = [answer_on(outcomes, metric) for metric in outcomes.headlines]
-    said = [*(answers or [answer(outcomes)]), *cautions(outcomes)] if lines else []
+    said = [*_said(outcomes), *lacking] if lines else lacking
     return Comparison(title, said, [*result.keys, *metrics], rows, len(result.keys), notes)
+
+
+def _said(outcomes: Outcomes) -> list[str]:
+    answers = [answer_on(outcomes, metric) for metric in outcomes.headlines]
+    return [*(answers or [answer(outcomes)]), *cautions(outcomes)]
+
+
+def _indices(outcomes: Outcomes, title: str) -> Comparison:
+    """What a Saltelli or Morris study shows in place of the means at its many points."""
+    found, lacking = {}, []
+    for metric in outcomes.headlines:
+        try:
+            found[metric] = sensitivity(outcomes, metric)
+        except InputError as error:
+            lacking.append(str(error))
+    if not found:
+        raise InputError(" ".join(lacking))
+    first, several = next(iter(found.values())), len(outcomes.headlines) > 1
+    labels = [*first.keys, "parameter"]
+    numbers = [name for name in first.table.columns[len(labels) : -1] if not name.endswith(_ENDS)]
+    rows = [
+        [metric] * several
+        + [_label(row[name]) for name in labels]
+        + [with_margin(row[name], row.get(f"{name}_high")) for name in numbers]
+        for metric, each in found.items()
+        for row in each.table.iter_rows(named=True)
+    ]
+    notes = [f"These are the first {MAX_ROWS} of {len(rows):,} rows."] * (len(rows) > MAX_ROWS)
+    if failures := len(outcomes.failures):
+        notes.append(f"{counted(failures, 'run')} failed.")
+    faults = [text for each in found.values() for text in each.cautions]
+    about = first.about
+    if several:
+        about = about.replace(in_sentence(next(iter(found))), "each metric", 1)
+    said = [*_said(outcomes), about, *faults, *lacking]
+    header = [*["metric"] * several, *labels, *numbers]
+    return Comparison(title, said, header, rows[:MAX_ROWS], len(labels) + several, notes)
 
 
 def _padded(texts: tuple[str, ...], left: bool) -> list[str]:
@@ -136,7 +182,7 @@ def as_text(result: Dataset, width: int = 100) -> str:
     for block in blocks:
         header, *rows = ("  ".join(row) for row in zip(*block, strict=True))
         paragraphs.append("\n".join([header, "-" * cell_len(header), *map(str.rstrip, rows)]))
-    return "\n\n".join([*paragraphs, "\n".join(table.notes)])
+    return "\n\n".join(filter(None, [*paragraphs, "\n".join(table.notes)]))
 
 
 def as_html(result: Dataset) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import polars as pl
 from decisim.analysis.answer import answer, cautions
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.differences import differences, pairs
+from decisim.analysis.sensitivity import IncompleteIndices, sensitivity
 from decisim.analysis.summary import summary
 from decisim.analysis.variance import variance_shares
 from decisim.errors import InputError
@@ -85,6 +87,20 @@ class Result(Dataset):
             metric: The metric whose variance is split.
         """
         return variance_shares(self, metric)
+
+    def sensitivity(self, metric: str | None = None) -> pl.DataFrame:
+        """How much each range matters to a metric, by mechanism, with 95% intervals.
+
+        A study with `sample="saltelli"` gives first-order and total Sobol indices, and one with
+        `sample="morris"` gives mu*, mu and sigma. It warns of runs that it could not use.
+
+        Args:
+            metric: The outcome to explain; the model's headline metric by default.
+        """
+        found = sensitivity(Outcomes(self), metric)
+        if found.cautions:
+            warnings.warn(" ".join(found.cautions), IncompleteIndices, stacklevel=2)
+        return found.table
 
     def plot(self, what: str | None = None) -> "Figure":
         """A figure of a series, a metric, the map or the policy.

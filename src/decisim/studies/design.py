@@ -5,15 +5,16 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from decisim.analysis.blocks import FEWEST_BLOCKS, MORRIS, SALTELLI, Blocks, block_size
+from decisim.batch.plan import check_size
 from decisim.catalog.plain import plain
 from decisim.errors import InputError, unknown
+from decisim.studies import samples
 from decisim.studies.schema import RANGE_FORM, Bounds
 
-SAMPLERS = ("latin-hypercube", "sobol")
+SAMPLERS = ("latin-hypercube", MORRIS, SALTELLI, "sobol")
 MAX_COMBINATIONS = 100_000
+_LEVELS, _MOST_LEVELS = 4, 1000
 
 
 def _range(key: str, given: Mapping[str, Any]) -> Bounds:
@@ -25,64 +26,106 @@ def _range(key: str, given: Mapping[str, Any]) -> Bounds:
     return bounds
 
 
-def _values_at(shares: NDArray[np.float64], bounds: Bounds, whole: bool) -> list[Any]:
-    """With `log`, each doubling gets as many points."""
-    low, high = bounds.low, bounds.high + whole  # Each whole number gets a stretch of width 1.
-    values = low * (high / low) ** shares if bounds.log else low + (high - low) * shares
-    values = np.clip(values, bounds.low, bounds.high)
-    return list(np.floor(values).astype(np.int64).tolist() if whole else values.tolist())
-
-
 class Design:
-    def __init__(self, vary: Mapping[str, Any], sample: str | None, points: int | None) -> None:
+    def __init__(
+        self,
+        vary: Mapping[str, Any],
+        sample: str | None,
+        points: int | None,
+        levels: int | None = None,
+    ) -> None:
         self.keys = list(vary)
         self.ranges = {k: _range(k, v) for k, v in vary.items() if isinstance(v, Mapping)}
         self.lists = {k: _listed(k, v) for k, v in vary.items() if k not in self.ranges}
-        self.sample, self.points = sample, points or 1
+        self.sample, self.points, self.levels = sample, points or 1, levels or _LEVELS
         if sample is not None and sample not in SAMPLERS:
             raise unknown("sample", str(sample), SAMPLERS)
-        if self.ranges and (sample is None or points is None):
+        if self.ranges and sample is None:
             raise InputError(
                 f"{next(iter(self.ranges))} is a range, so say how to sample it: add sample = "
                 '"sobol" or "latin-hypercube", and points = 64. Or list its values.'
             )
+        if self.ranges and points is None:
+            raise InputError(f'Say how to sample with "{sample}": add points = 64, for example.')
         if not self.ranges and (sample is not None or points is not None):
             raise InputError(f"`sample` and `points` need a range in `vary`, as in {RANGE_FORM}.")
-        if points is not None and not (isinstance(points, int) and points >= 1):
-            raise InputError(f"points must be a whole number, 1 or more, not {points}.")
+        fewest = FEWEST_BLOCKS if sample in (SALTELLI, MORRIS) else 1
+        if points is not None and not (isinstance(points, int) and points >= fewest):
+            raise InputError(f"points must be a whole number, {fewest} or more, not {points}.")
+        if levels is not None and sample != MORRIS:
+            raise InputError('`levels` belongs to sample = "morris". Leave it out.')
+        if levels is not None and not (
+            isinstance(levels, int) and levels in range(2, _MOST_LEVELS + 1, 2)
+        ):
+            raise InputError(
+                f"levels must be an even number from 2 to {_MOST_LEVELS:,}, not {levels}."
+            )
 
     def size(self) -> int:
-        return self.points * math.prod(map(len, self.lists.values()))
+        sampled = self.points * block_size(self.sample, len(self.ranges))
+        return sampled * math.prod(map(len, self.lists.values()))
 
-    def described(self) -> dict[str, Any]:
+    def check_size(self, mechanisms: int, runs: int) -> None:
+        combinations = self.size() * mechanisms
+        if combinations > MAX_COMBINATIONS and self.ranges:
+            each = combinations // self.points
+            most = MAX_COMBINATIONS // each
+            fix = f"at most {most:,} points, or " if most >= FEWEST_BLOCKS else ""
+            raise InputError(
+                f"This study has {self.points:,} points × {each:,} combinations of values and "
+                f"mechanisms for each, over the limit of {MAX_COMBINATIONS:,}. Give {fix}fewer "
+                "parameters, values or mechanisms."
+            )
+        check_size(combinations, runs)
+        if combinations > MAX_COMBINATIONS:
+            raise InputError(
+                f"This study has {combinations:,} combinations of values and mechanisms, over the "
+                f"limit of {MAX_COMBINATIONS:,}. Give fewer values, or sample ranges."
+            )
+
+    def described(self, seed: int, is_whole: Callable[[str], bool]) -> dict[str, Any]:
+        """What the results record of the design."""
         vary = {k: vars(self.ranges[k]) if k in self.ranges else self.lists[k] for k in self.keys}
-        sampled = {"sample": self.sample, "points": self.points} if self.ranges else {}
-        return {"vary": vary, **sampled}
+        found: dict[str, Any] = {"vary": vary}
+        if self.ranges:
+            found |= {"sample": self.sample, "points": self.points}
+        if self.sample == MORRIS:
+            found["levels"] = self.levels
+        if blocks := self._blocks(seed, is_whole):
+            found["blocks"] = vars(blocks)
+        return found
 
     def each_point(self, seed: int, is_whole: Callable[[str], bool]) -> Iterator[dict[str, Any]]:
-        samples = self._samples(seed, is_whole)
+        sampled = self._samples(seed, is_whole)
         for values in itertools.product(*self.lists.values()):
-            for sample in samples:
+            for sample in sampled:
                 point = dict(zip(self.lists, values, strict=True)) | sample
                 yield {key: point[key] for key in self.keys}
 
     def _samples(self, seed: int, is_whole: Callable[[str], bool]) -> list[dict[str, Any]]:
         if not self.ranges:
             return [{}]
-        from scipy.stats import qmc
-
-        keys, rng = sorted(self.ranges), np.random.default_rng(seed)  # Sorted: order is no setting.
-        if self.sample == "sobol":
-            shares = qmc.Sobol(len(keys), rng=rng).random_base2((self.points - 1).bit_length())
+        if blocks := self._blocks(seed, is_whole):
+            columns = {key: blocks.values(key) for key in self.ranges}
         else:
-            shares = qmc.LatinHypercube(len(keys), rng=rng).random(self.points)
-        columns = []
-        for index, key in enumerate(keys):
-            span, whole = self.ranges[key], is_whole(key)
-            if whole and (span.low % 1 or span.high % 1):
+            columns = samples.spread(self._spans(is_whole), self.sample, self.points, seed)
+        distinct = dict.fromkeys(zip(*columns.values(), strict=True))
+        return [dict(zip(columns, row, strict=True)) for row in distinct]
+
+    def _blocks(self, seed: int, is_whole: Callable[[str], bool]) -> Blocks | None:
+        if self.sample == SALTELLI:
+            return samples.saltelli(self._spans(is_whole), self.points, seed)
+        if self.sample == MORRIS:
+            return samples.morris(self._spans(is_whole), self.points, seed, self.levels)
+        return None
+
+    def _spans(self, is_whole: Callable[[str], bool]) -> dict[str, samples.Range]:
+        spans = {}
+        for key, span in sorted(self.ranges.items()):  # Sorted: order is no setting.
+            if is_whole(key) and (span.low % 1 or span.high % 1):
                 raise InputError(f"{key} is a whole number, so its range must be too.")
-            columns.append(_values_at(shares[: self.points, index].astype(float), span, whole))
-        return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+            spans[key] = samples.Range(span.low, span.high, span.log, is_whole(key))
+        return spans
 
 
 def _listed(key: str, values: Any) -> list[Any]:

@@ -67,6 +67,7 @@ class StudyFile(Schema):
     seed: int | None = _shown_as("seed = 1")
     sample: str | None = _shown_as('sample = "sobol"')
     points: int | None = _shown_as("points = 64")
+    levels: int | None = _shown_as("levels = 4")
     record_every: int | None = _shown_as("record_every = 10")
     record_agents: int | None = _shown_as("record_agents = 10")
     record_maps: int | None = _shown_as("record_maps = 10")

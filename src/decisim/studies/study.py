@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import polars as pl
 
 from decisim.batch.job import Job, Recording
-from decisim.batch.plan import Plan, check_size
+from decisim.batch.plan import Plan
 from decisim.batch.progress import Progress
 from decisim.batch.run import as_compositions
 from decisim.catalog.composition import CompositionLike
@@ -22,7 +22,7 @@ from decisim.results.result import Result
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import run_seed
 from decisim.studies.cells import Targets, anchored
-from decisim.studies.design import MAX_COMBINATIONS, Design
+from decisim.studies.design import Design
 from decisim.studies.file import read_study
 from decisim.studies.schema import Arguments
 
@@ -41,8 +41,10 @@ class Study:
         seed: The seed of run 0, from which those of the others follow.
         set: Values for parameters of the model, and for settings such as `"uct.horizon"`.
         vary: For each such key a list of values, or a range such as `{"low": 2, "high": 4}`.
-        sample: How the ranges are sampled together: "sobol" or "latin-hypercube".
+        sample: How the ranges are sampled together: "sobol" or "latin-hypercube"; or, for
+            `Result.sensitivity`, "saltelli" or "morris".
         points: How many points are sampled from the ranges.
+        levels: How many values each range has in a Morris design; 4 by default.
         shifts: Parameters to change once that many steps have been made.
         record_every: The steps between rows of the series.
         record_agents: The steps between records of every agent.
@@ -61,20 +63,16 @@ class Study:
         vary: Mapping[str, Any] | None = None,
         sample: str | None = None,
         points: int | None = None,
+        levels: int | None = None,
         shifts: Mapping[int, Mapping[str, Any]] | None = None,
         record_every: int | None = None,
         record_agents: int | None = None,
         record_maps: int | None = None,
     ) -> None:
         Arguments.read({"set": set, "vary": vary, "shifts": shifts})
-        design, compositions = Design(vary or {}, sample, points), as_compositions(mechanisms)
-        combinations = design.size() * len(compositions)
-        check_size(combinations, runs)
-        if combinations > MAX_COMBINATIONS:
-            raise InputError(
-                f"This study has {combinations:,} combinations of values and mechanisms, over the "
-                f"limit of {MAX_COMBINATIONS:,}. Give fewer values, or sample ranges."
-            )
+        design = Design(vary or {}, sample, points, levels)
+        compositions = as_compositions(mechanisms)
+        design.check_size(len(compositions), runs)
         model, seed, fixed = as_model(world), run_seed(seed, 0), set or {}
         targets = Targets(model, compositions)
         targets.check(fixed, design.keys)
@@ -84,7 +82,7 @@ class Study:
         cells = targets.cells(example, fixed, design.each_point(seed, targets.is_whole))
         for cell in cells:
             cell.check()
-        self._plan = Plan(cells, runs, seed, plain(design.described()))
+        self._plan = Plan(cells, runs, seed, plain(design.described(seed, targets.is_whole)))
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:

@@ -5,13 +5,16 @@ from functools import partial
 
 import polars as pl
 
+from decisim.analysis.blocks import Blocks
 from decisim.analysis.columns import Outcomes
+from decisim.analysis.sensitivity import sensitivity
 from decisim.errors import InputError, unknown
 from decisim.storage.dataset import Dataset
 from decisim.views.canvas import Picture, house_style
 from decisim.views.comparisons import outcome, shares
 from decisim.views.curves import curves, group_columns, group_curves, kind_columns, kind_curves
 from decisim.views.histograms import histograms
+from decisim.views.indices import indices
 from decisim.views.landscapes import has_space, maps
 from decisim.views.paths import paths
 from decisim.views.policies import policies
@@ -27,6 +30,7 @@ def plot(result: Dataset, what: str | None = None) -> Picture:
     - `total:SERIES`: over all kinds together
     - `outcome:METRIC`: by mechanism, or against the swept parameters
     - `variance:METRIC`: where its variance comes from
+    - `sensitivity:METRIC`: its Sobol indices or Morris screening, in a study with such a design
     - `groups:SERIES`: by group, in mixed populations
     - `agents:COLUMN`, `wealth`: a histogram over the agents at the end
     - `map:LAYER`, or `map` without layers: the agents in their space at the end
@@ -43,6 +47,9 @@ def plot(result: Dataset, what: str | None = None) -> Picture:
     halves = {half: name for name in reversed(found) for half in name.split(":", 1)}
     name = next(iter(found)) if what is None else what if what in found else halves.get(what)
     if name is None:
+        kind, _, metric = str(what).partition(":")
+        if kind == "sensitivity":
+            sensitivity(outcomes, metric or None)  # It raises with the reason.
         raise unknown("plot", str(what), {*found, *halves})
     with house_style():
         return found[name]()
@@ -61,6 +68,7 @@ def drawings(outcomes: Outcomes) -> Drawings:
     stems = dict.fromkeys(name.partition(".")[0] for name in series)
     stems = dict.fromkeys([*(name for name in declared.series if name in stems), *stems])
     metrics = outcomes.headline_first()
+    varying = [name for name in metrics if outcomes.varies(name)]
     types = outcomes.scan("agents").collect_schema()
     fields = [n for n in _filled(outcomes, "agents") if n != "agent" and types[n] != pl.String]
     layers = [name for name in _filled(outcomes, "maps") if name not in ("row", "column")]
@@ -78,7 +86,8 @@ def drawings(outcomes: Outcomes) -> Drawings:
         found[name] = partial(curves, outcomes, name)
     for kind, draw, names in (
         ("outcome", outcome, metrics),
-        ("variance", shares, [name for name in metrics if outcomes.varies(name)]),
+        ("variance", shares, varying),
+        ("sensitivity", indices, varying if Blocks.of(outcomes.result.settings) else []),
         ("groups", group_curves, [name for name in stems if group_columns(outcomes, name)]),
         ("total", curves, by_kind),
         ("map", maps, layers),

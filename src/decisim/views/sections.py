@@ -10,9 +10,11 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from decisim.analysis.answer import answer_on, cautions
+from decisim.analysis.blocks import Blocks
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.differences import pairs
 from decisim.analysis.names import in_sentence, spoken, value_text
+from decisim.analysis.sensitivity import sensitivity
 from decisim.analysis.summary import summary
 from decisim.analysis.variance import variance_shares
 from decisim.errors import InputError
@@ -54,6 +56,8 @@ def sections_of(result: Dataset) -> list[Section]:
     if outcomes.headline:
         known = drawings(outcomes)
         sections.append(_answer(outcomes, known))
+        if Blocks.of(result.settings):
+            sections += [_sensitivity(outcomes, each, known) for each in outcomes.headlines]
         for each in outcomes.headlines:
             with contextlib.suppress(InputError):  # Not every result has something to compare.
                 sections.append(_differences(outcomes, each, pooled=True))
@@ -65,11 +69,15 @@ def sections_of(result: Dataset) -> list[Section]:
             with contextlib.suppress(InputError):
                 sections.append(_differences(outcomes, each, pooled=False))
         sections.append(_summary(outcomes))
-    used = {name: value for name, value in result.settings.items() if name != "presentation"}
+    used = {k: value for k, value in result.settings.items() if k not in ("presentation", "blocks")}
     settings = pl.DataFrame(list(_flat(used)), ["setting", "value"], orient="row")
     sections.append(Section("Settings", tables={"settings": settings}))
     caution = [_UNFINISHED] if result.settings.get("unfinished") else []
-    return caution + [section for section in sections if section.tables or section.figures]
+    return caution + [section for section in sections if _has_content(section)]
+
+
+def _has_content(section: Section) -> bool:
+    return bool(section.tables or section.figures) or section.title.startswith("Sensitivity")
 
 
 def _drawn(known: Drawings, names: list[str]) -> dict[str, Figure]:
@@ -166,6 +174,17 @@ def _variance(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
     text = f"The share of the variance of {in_sentence(metric)} that comes from each source."
     kind = _which_kind(outcomes, metric)
     return Section(f"Sources of variance{kind}", text, {f"variance{kind}": table}, figures)
+
+
+def _sensitivity(outcomes: Outcomes, metric: str, known: Drawings) -> Section:
+    title = f"Sensitivity{_which_kind(outcomes, metric)}"
+    try:
+        found = sensitivity(outcomes, metric)
+    except InputError as error:  # The study was made for this section, so say why it is empty.
+        return Section(title, str(error))
+    text = "\n\n".join([found.about, *found.cautions])
+    figures = _drawn(known, [f"sensitivity:{metric}"])
+    return Section(title, text, {title.lower(): found.table}, figures)
 
 
 def _which_kind(outcomes: Outcomes, metric: str) -> str:
