@@ -18,7 +18,7 @@ _JACKKNIFE_GROUPS = 64
 def sobol(outcomes: Array) -> dict[str, Array]:
     """Each parameter's first-order and total index in the expected outcome of a Saltelli design."""
     found, margins = _with_margins(_sobol_indices, outcomes)
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, index, margin in zip(("first_order", "total"), found, margins, strict=True):
         columns |= {name: index, f"{name}_low": index - margin, f"{name}_high": index + margin}
     return columns
@@ -83,4 +83,4 @@ def _with_margins(statistic: Callable[[Array], Array], values: Array) -> tuple[A
             variance, spread = variance + part, spread + part**2 / (count - 1)
     # Welch and Satterthwaite's degrees of freedom for a sum of variances.
     freedom = np.divide(variance**2, spread, out=np.ones_like(found), where=spread > 0)
-    return found, stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
+    return found, np.asarray(stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance), float)

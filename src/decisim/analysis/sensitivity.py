@@ -95,7 +95,7 @@ def _of_case(
     """The rows of one mechanism at one combination of listed values, and what they lack."""
     values = _arranged(runs, ranges, blocks, settings["points"], settings["runs"])
     known = np.isfinite(values)
-    used_runs = known.any(axis=(0, 1))
+    used_runs = np.asarray(known.any(axis=(0, 1)))
     used = np.asarray(known[:, :, used_runs].all(axis=(1, 2)) & used_runs.any())
     values = values[used][:, :, used_runs]
     cause = f"failed, are missing or have no finite {metric}"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import types
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -52,6 +53,12 @@ class Targets:
                 "The counts of a mixed population replace `agents`, so it cannot vary."
             )
 
+    def names(self) -> list[str]:
+        return list(self._fields)
+
+    def unknown_column(self, name: str) -> InputError:
+        return self._unknown(name, "points")
+
     def _unknown(self, key: str, section: str) -> InputError:
         if key in ("steps", "runs", "seed", "world", "mechanisms"):
             return InputError(f"`{key}` belongs at the top of the study, not in `{section}`.")
@@ -72,14 +79,18 @@ class Targets:
         kinds = {kind, *typing.get_args(kind)}
         return int in kinds and float not in kinds
 
+    def takes_numbers(self, key: str) -> bool:
+        return _takes_numbers(self._fields[key].annotation)
+
     def cells(
         self, example: Job, fixed: Mapping[str, Any], points: Iterable[Mapping[str, Any]]
     ) -> list[Job]:
         """A mechanism to which a varied setting does not apply runs once, with null for it."""
         found: dict[tuple[Any, ...], Job] = {}
+        declared = self._model.declared()
         for point in points:
             values = {**fixed, **point}
-            own = {key: value for key, value in values.items() if key in self._model.declared()}
+            own = {key: value for key, value in values.items() if key in declared}
             model = anchored(self._model.replace(own))
             for composition in self._compositions:
                 members = tuple(_changed(member, values) for member in composition.groups)
@@ -98,6 +109,12 @@ def anchored(configured: _Configured) -> _Configured:
         if isinstance(value, Path) and not value.is_absolute()
     }
     return configured.replace(paths) if paths else configured
+
+
+def _takes_numbers(kind: Any) -> bool:
+    if typing.get_origin(kind) in (typing.Union, types.UnionType, typing.Annotated):
+        return any(map(_takes_numbers, typing.get_args(kind)))
+    return kind in (int, float, Any)
 
 
 def _has_counts(composition: Composition) -> bool:

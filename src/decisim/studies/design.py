@@ -10,6 +10,7 @@ from decisim.batch.plan import check_size
 from decisim.catalog.plain import plain
 from decisim.errors import InputError, unknown
 from decisim.studies import samples
+from decisim.studies.points import PointTable
 from decisim.studies.schema import RANGE_FORM, Bounds
 
 SAMPLERS = ("latin-hypercube", MORRIS, SALTELLI, "sobol")
@@ -67,14 +68,14 @@ class Design:
 
     def check_size(self, mechanisms: int, runs: int) -> None:
         combinations = self.size() * mechanisms
-        if combinations > MAX_COMBINATIONS and self.ranges:
+        if combinations > MAX_COMBINATIONS and self.points > 1:
             each = combinations // self.points
             most = MAX_COMBINATIONS // each
             fix = f"at most {most:,} points, or " if most >= FEWEST_BLOCKS else ""
             raise InputError(
-                f"This study has {self.points:,} points × {each:,} combinations of values and "
-                f"mechanisms for each, over the limit of {MAX_COMBINATIONS:,}. Give {fix}fewer "
-                "parameters, values or mechanisms."
+                f"This study has {combinations:,} combinations of values and mechanisms, {each:,} "
+                f"for each of its {self.points:,} points, over the limit of {MAX_COMBINATIONS:,}. "
+                f"Give {fix}fewer parameters, values or mechanisms."
             )
         check_size(combinations, runs)
         if combinations > MAX_COMBINATIONS:
@@ -126,6 +127,27 @@ class Design:
                 raise InputError(f"{key} is a whole number, so its range must be too.")
             spans[key] = samples.Range(span.low, span.high, span.log, is_whole(key))
         return spans
+
+
+class TableDesign(Design):
+    """The rows of the user's table in place of a sample."""
+
+    def __init__(
+        self, vary: Mapping[str, Any], sample: str | None, table: PointTable, levels: int | None
+    ) -> None:
+        if sample is not None or any(isinstance(values, Mapping) for values in vary.values()):
+            raise InputError(
+                "With a table of points nothing is sampled. Leave out `sample` and the ranges in "
+                "`vary`, or give `points` a number."
+            )
+        super().__init__(vary, None, None, levels)
+        self.table, self.points, self.keys = table, len(table), [*table.keys, *vary]
+
+    def described(self, seed: int, is_whole: Callable[[str], bool]) -> dict[str, Any]:
+        return {"vary": self.lists, "points": self.points, "points_from": self.table.source}
+
+    def _samples(self, seed: int, is_whole: Callable[[str], bool]) -> list[dict[str, Any]]:
+        return self.table.rows()
 
 
 def _listed(key: str, values: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Draws the points of a study's ranges. More points keep the earlier ones, except in a hypercube."""
+"""Draws the points of a study's ranges. Except in a hypercube, more keep the earlier ones."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

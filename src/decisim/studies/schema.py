@@ -66,7 +66,7 @@ class StudyFile(Schema):
     runs: int | None = _shown_as("runs = 10")
     seed: int | None = _shown_as("seed = 1")
     sample: str | None = _shown_as('sample = "sobol"')
-    points: int | None = _shown_as("points = 64")
+    points: int | str | None = _shown_as('points = 64, or points = "points.csv"')
     levels: int | None = _shown_as("levels = 4")
     record_every: int | None = _shown_as("record_every = 10")
     record_agents: int | None = _shown_as("record_agents = 10")

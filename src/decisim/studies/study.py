@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import polars as pl
 
@@ -22,12 +23,16 @@ from decisim.results.result import Result
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import run_seed
 from decisim.studies.cells import Targets, anchored
-from decisim.studies.design import Design
+from decisim.studies.design import Design, TableDesign
 from decisim.studies.file import read_study
+from decisim.studies.points import PointTable
 from decisim.studies.schema import Arguments
 
 if TYPE_CHECKING:
+    import pandas as pd
     from distributed import Client
+
+    TableLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | pl.DataFrame | pd.DataFrame
 
 
 class Study:
@@ -43,7 +48,8 @@ class Study:
         vary: For each such key a list of values, or a range such as `{"low": 2, "high": 4}`.
         sample: How the ranges are sampled together: "sobol" or "latin-hypercube"; or, for
             `Result.sensitivity`, "saltelli" or "morris".
-        points: How many points are sampled from the ranges.
+        points: How many points are sampled from the ranges. Or your own points, one a row: a
+            DataFrame, a dict of columns or a file, with columns named as the keys of `vary`.
         levels: How many values each range has in a Morris design; 4 by default.
         shifts: Parameters to change once that many steps have been made.
         record_every: The steps between rows of the series.
@@ -62,7 +68,7 @@ class Study:
         set: Mapping[str, Any] | None = None,
         vary: Mapping[str, Any] | None = None,
         sample: str | None = None,
-        points: int | None = None,
+        points: "int | TableLike | None" = None,
         levels: int | None = None,
         shifts: Mapping[int, Mapping[str, Any]] | None = None,
         record_every: int | None = None,
@@ -70,18 +76,32 @@ class Study:
         record_maps: int | None = None,
     ) -> None:
         Arguments.read({"set": set, "vary": vary, "shifts": shifts})
-        design = Design(vary or {}, sample, points, levels)
-        compositions = as_compositions(mechanisms)
+        model, compositions = as_model(world), as_compositions(mechanisms)
+        targets, seed, fixed = Targets(model, compositions), run_seed(seed, 0), set or {}
+        if points is None or isinstance(points, numbers.Number):
+            design = Design(vary or {}, sample, plain(points), levels)
+        else:
+            table = _table_of(points, targets, {"set": fixed, "vary": vary or {}})
+            design = TableDesign(vary or {}, sample, table, levels)
         design.check_size(len(compositions), runs)
-        model, seed, fixed = as_model(world), run_seed(seed, 0), set or {}
-        targets = Targets(model, compositions)
         targets.check(fixed, design.keys)
         recording = Recording(record_every, record_agents, record_maps)
         shifted = {step: _anchored(model, changes) for step, changes in (shifts or {}).items()}
         example = Job(model, compositions[0], steps, 0, seed, shifted, recording)
-        cells = targets.cells(example, fixed, design.each_point(seed, targets.is_whole))
-        for cell in cells:
-            cell.check()
+
+        def checked(points: Iterable[Mapping[str, Any]]) -> list[Job]:
+            cells = targets.cells(example, fixed, points)
+            for cell in cells:
+                cell.check()
+            return cells
+
+        each_point = list(design.each_point(seed, targets.is_whole))
+        try:
+            cells = checked(each_point)
+        except InputError:
+            if isinstance(design, TableDesign):
+                design.table.blame(each_point, checked)
+            raise
         self._plan = Plan(cells, runs, seed, plain(design.described(seed, targets.is_whole)))
 
     @classmethod
@@ -148,6 +168,16 @@ class Study:
         for cell in {cell.composition.label: cell for cell in self._plan.cells}.values():
             with contextlib.suppress(RunError):  # The run itself will record this.
                 Simulation(cell.model, cell.composition, seed=cell.seed)
+
+
+def _table_of(source: Any, targets: Targets, others: Mapping[str, Mapping[str, Any]]) -> PointTable:
+    if isinstance(source, str) and source.isdecimal():
+        raise InputError(f"Write points = {source} without quotes, or give a file of points.")
+    table = PointTable(source, targets)
+    for section, given in others.items():
+        for key in filter(given.__contains__, table.keys):
+            raise InputError(f"{key} is in both {table.source} and `{section}`. Give it once.")
+    return table
 
 
 def _anchored(model: Model, changes: Mapping[str, Any]) -> dict[str, Any]:

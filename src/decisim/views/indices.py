@@ -13,7 +13,7 @@ from decisim.views.style import Style, styles
 _MOST_ROWS = 6  # of panels
 _MOST_PARAMETERS = 20
 _SOBOL = {"total": "Total index", "first_order": "First-order index"}
-_MORRIS = {"mu_star": "μ*, the mean size of the effects", "sigma": "σ, their standard deviation"}  # noqa: RUF001
+_MORRIS = {"mu_star": "μ*, the mean size of the effects", "sigma": "σ, their standard deviation"}
 
 
 def indices(outcomes: Outcomes, metric: str) -> Picture:

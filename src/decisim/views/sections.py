@@ -53,11 +53,13 @@ _UNFINISHED = Section(
 def sections_of(result: Dataset) -> list[Section]:
     outcomes = Outcomes(result)
     sections = [_failures(outcomes)] if len(outcomes.failures) else []
+    indices: list[Section] = []
     if outcomes.headline:
         known = drawings(outcomes)
         sections.append(_answer(outcomes, known))
         if Blocks.of(result.settings):
-            sections += [_sensitivity(outcomes, each, known) for each in outcomes.headlines]
+            indices = [_sensitivity(outcomes, each, known) for each in outcomes.headlines]
+            sections += indices
         for each in outcomes.headlines:
             with contextlib.suppress(InputError):  # Not every result has something to compare.
                 sections.append(_differences(outcomes, each, pooled=True))
@@ -73,11 +75,7 @@ def sections_of(result: Dataset) -> list[Section]:
     settings = pl.DataFrame(list(_flat(used)), ["setting", "value"], orient="row")
     sections.append(Section("Settings", tables={"settings": settings}))
     caution = [_UNFINISHED] if result.settings.get("unfinished") else []
-    return caution + [section for section in sections if _has_content(section)]
-
-
-def _has_content(section: Section) -> bool:
-    return bool(section.tables or section.figures) or section.title.startswith("Sensitivity")
+    return caution + [each for each in sections if each.tables or each.figures or each in indices]
 
 
 def _drawn(known: Drawings, names: list[str]) -> dict[str, Figure]:
