@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from decisim.analysis.answer import answer, answer_on, cautions
 from decisim.analysis.blocks import Blocks
 from decisim.analysis.columns import Outcomes
-from decisim.analysis.digits import with_margin
+from decisim.analysis.digits import beside_margin, with_margin
 from decisim.analysis.names import counted, in_sentence
 from decisim.analysis.sensitivity import sensitivity
 from decisim.analysis.summary import summary
@@ -141,7 +141,7 @@ def _indices(outcomes: Outcomes, title: str) -> Comparison:
     rows = [
         [metric] * several
         + [_label(row[name]) for name in labels]
-        + [with_margin(row[name], row.get(f"{name}_high")) for name in numbers]
+        + [_index_text(row, name) for name in numbers]
         for metric, each in found.items()
         for row in each.table.iter_rows(named=True)
     ]
@@ -155,6 +155,13 @@ def _indices(outcomes: Outcomes, title: str) -> Comparison:
     said = [*_said(outcomes), about, *faults, *lacking]
     header = [*["metric"] * several, *labels, *numbers]
     return Comparison(title, said, header, rows[:MAX_ROWS], len(labels) + several, notes)
+
+
+def _index_text(row: dict[str, Any], name: str) -> str:
+    """Morris's mu and sigma have no interval, and get the digits of mu*."""
+    if f"{name}_high" in row or row[name] is None:
+        return with_margin(row[name], row.get(f"{name}_high"))
+    return beside_margin(row[name], row["mu_star_high"] - row["mu_star"])
 
 
 def _padded(texts: tuple[str, ...], left: bool) -> list[str]:
