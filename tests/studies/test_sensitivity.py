@@ -162,6 +162,14 @@ def test_points_that_coincide_run_once_and_count_each_time():
     assert table["total"][1] == 0
 
 
+def test_mechanisms_are_compared_at_the_designs_points():
+    vary = {key: {"low": 0.1, "high": 0.9} for key in ("lazy.slack", "logit.temperature")}
+    result = study(vary, "saltelli", 4, ["random", "lazy", "logit"]).run(jobs=1)
+    assert len(result.runs) == 1 + 8 + 8
+    assert "averaged over 16 settings" in result.answer()
+    assert "has no indices" in str(result)
+
+
 @pytest.mark.parametrize("sample", ["saltelli", "morris"])
 def test_a_folder_takes_more_points_and_gives_the_same_indices(sample, tmp_path):
     vary = {"y": UNIT, "x": UNIT}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 SALTELLI, MORRIS = "saltelli", "morris"
 FEWEST_BLOCKS = 4
@@ -52,3 +53,12 @@ class Blocks:
             from_b = np.arange(len(keys) + 1) > np.array(self.moves[key])[:, None]
         a, b = (np.array(values[key])[:, None] for values in (self.a, self.b))
         return list(np.where(from_b, b, a).ravel().tolist())
+
+    def points(self, columns: Mapping[str, str], schema: pl.Schema) -> pl.DataFrame:
+        """Every point, with each of these parameters named and typed as in a table of runs."""
+        return pl.DataFrame(
+            pl.Series(column, map(str, self.values(key)))
+            if schema[column] == pl.String
+            else pl.Series(column, self.values(key)).cast(schema[column])
+            for key, column in columns.items()
+        )

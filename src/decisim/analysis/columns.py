@@ -6,6 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
+from decisim.analysis.blocks import Blocks
 from decisim.analysis.names import INTERVAL_STATISTICS, interval_column, usable
 from decisim.catalog import builtin
 from decisim.core.presentation import Presentation
@@ -108,6 +109,34 @@ class Outcomes:
             raise unknown("metric", metric, self.metrics)
 
     def measured(self, metric: str) -> pl.DataFrame:
+        """As `measured_once`, with a run repeated at each Saltelli or Morris point that it serves.
+
+        Otherwise `across_settings` would cross the many values of different mechanisms' settings.
+        """
+        found, blocks = self.measured_once(metric), Blocks.of(self.result.settings)
+        if blocks is None:
+            return found
+        points = blocks.points({key: self._name(key) for key in blocks.keys}, found.schema)
+        parts = []
+        for runs in found.partition_by("mechanism"):
+            own = [key for key in points.columns if runs[key].count()]
+            lacking = [key for key in points.columns if key not in own and "." in key]
+            if not lacking:
+                parts.append(runs)
+                continue
+            values, rest = (
+                points.select(*own, *lacking).unique(maintain_order=True),
+                runs.drop(lacking),
+            )
+            filled = (
+                rest.join(values, own, maintain_order="left_right")
+                if own
+                else rest.join(values, how="cross")
+            )
+            parts.append(filled.select(found.columns))
+        return pl.concat(parts)
+
+    def measured_once(self, metric: str) -> pl.DataFrame:
         """The keys, `run`, `metric` and `_rounding` of the runs in which the metric has a value.
 
         `_rounding` is the largest change in that value that counts as rounding.

@@ -53,7 +53,7 @@ def sensitivity(outcomes: Outcomes, metric: str | None = None) -> Sensitivity:
     metric = outcomes.headline if metric is None else metric
     if metric is None:
         raise InputError("No finished run has a metric, so there are no indices.")
-    runs = outcomes.measured(metric).rename({metric: "_value"})
+    runs = outcomes.measured_once(metric).rename({metric: "_value"})
     columns = dict(zip(outcomes.result.keys, outcomes.keys, strict=True))
     keys = [column for key, column in columns.items() if key not in blocks.a]
     ranges = {key: column for key, column in columns.items() if key in blocks.a}
@@ -141,12 +141,7 @@ def _arranged(
 
     Points that coincide, or differ only in another mechanism's setting, share their runs.
     """
-    points = pl.DataFrame(
-        pl.Series(column, map(str, blocks.values(key)))
-        if runs.schema[column] == pl.String
-        else pl.Series(column, blocks.values(key)).cast(runs.schema[column])
-        for key, column in ranges.items()
-    )
+    points = blocks.points(ranges, runs.schema)
     matched = points.with_row_index("_place").join(runs, points.columns)
     values = np.full((len(points), replicates), np.nan)
     values[matched["_place"].to_numpy(), matched["run"].to_numpy()] = matched["_value"].to_numpy()
