@@ -128,7 +128,9 @@ def _check_mechanism(mechanism: Mechanism, models: list[Model]) -> Iterator[Find
 
     def on(model: Model) -> Finding:
         def trial() -> None:
-            _run(model, mechanism, _AGENT_STEPS // 100 if mechanism.splits else _AGENT_STEPS)
+            in_python = type(mechanism)._between_ticks is not Mechanism._between_ticks
+            is_slow = mechanism.splits or in_python
+            _run(model, mechanism, _AGENT_STEPS // 100 if is_slow else _AGENT_STEPS)
 
         outcome = _attempt("it runs.", trial)
         return Finding(outcome.kind, f"On {model.name}: {outcome.text}")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from decisim.core.action_space import real_actions_of
 from decisim.core.fields import Integer, Real
 from decisim.core.model import Model
-from decisim.native import Compiled, State, kernel, outlined, state_at, unchecked
+from decisim.native import Compiled, State, outlined, unchecked
 
 Limits = dict[str, tuple[float, float]]
 
@@ -39,13 +39,6 @@ class ActionFilter(Compiled):
         if least == np.inf:
             raise ValueError("an agent is in a state with no legal action")
         return best
-
-    @kernel
-    def replace_illegal(
-        self, model: Model, states: NDArray[np.int64], actions: NDArray[np.float64]
-    ) -> None:
-        for row in range(len(actions)):
-            actions[row] = self.legal_action(model, state_at(states, row), actions[row])
 
     @unchecked
     def mark_legal(self, model: Model, state: State, mask: NDArray[np.int8]) -> None:

@@ -20,7 +20,17 @@ from decisim.native.origin import PACKAGE, is_ours
 _VARIED = "varied"
 # Setting a model up takes time. A built-in one reads only the files that its parameters name.
 _BUILT_INS_SET_UP = 8
-_BOOKKEEPING = ("analysis", "catalog", "cli", "explorer", "results", "storage", "studies", "views")
+_BOOKKEEPING = (
+    "analysis",
+    "catalog",
+    "cli",
+    "data",
+    "explorer",
+    "results",
+    "storage",
+    "studies",
+    "views",
+)
 
 
 @functools.cache

@@ -108,7 +108,9 @@ def _planner(given: Mechanism | None, crowd: Composition, model: Model) -> Mecha
         suited = planner.suited_to(kind)
         if reason := suited.refusal(kind):
             raise InputError(reason)
-        if type(suited).welcome not in (Mechanism.welcome, UCT.welcome) or suited.spreads():
+        learns = type(suited).welcome not in (Mechanism.welcome, UCT.welcome)
+        in_python = type(suited)._between_ticks is not Mechanism._between_ticks
+        if learns or in_python or suited.spreads():
             raise InputError(f"`planner` must be a planner or a rule, and not {planner.label()}.")
     return planner
 

@@ -215,7 +215,7 @@ class Mechanism(Settings, Compiled, interface=True):
 
     @optional("_impose")
     def _impose(self, model: Model, agent: int, state: State, action: int, payoffs: int) -> None:
-        """After `_spread`, take a listed action as chosen. `payoffs` is the address of each one's."""
+        """After `_spread`, take a listed action as chosen. `payoffs` points to each one's."""
 
     @optional("_release")
     def _release(self, agent: int) -> None:

@@ -45,7 +45,11 @@ class Decisions(Compiled):
         """The actions in some rows of `states`. None for a learner that cannot tell."""
         kind = type(self.mechanism)
         if kind.greedy_actions is not Mechanism.greedy_actions:
-            return self.mechanism.greedy_actions(self.model, states[rows])
+            if self.model.replayable:
+                return self.mechanism.greedy_actions(self.model, states[rows])
+            # An outside simulator finds a state's mask by its address, so none may be copied.
+            found = self.mechanism.greedy_actions(self.model, states)
+            return None if found is None else found[rows]
         learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
         if learns and not self.mechanism._set_step(step):
             return None

@@ -81,6 +81,6 @@ def profile_figure(
         "The best log-likelihood with one parameter held and the others fitted again. Values above "
         "the dotted line make a 95% interval."
         if is_likelihood
-        else "Each point that the search tried, on its few common seeds. The lower edge is the profile."
+        else "Each point that the search tried, on a few seeds. The lower edge is the profile."
     ) + left_out(len(curves))
     return figure

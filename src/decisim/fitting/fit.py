@@ -112,7 +112,8 @@ def fit(
         if table is not None:
             series = read_aggregates(table, _series_names(chosen, compositions[0], seed))
             question, notes = Question.of_series(series), list(series.notes)
-            what = f"{listed(question.names)} over {counted(question.steps, 'step')}, from {series.source}"
+            length = counted(question.steps, "step")
+            what = f"{listed(question.names)} over {length}, from {series.source}"
         elif callable(data):
             question, what = Question(steps, None, [], distance=data), "your own distance"
         else:

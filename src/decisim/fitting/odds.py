@@ -56,9 +56,9 @@ class Odds:
         built.reserve(1, 1, 1)
         by_age = [np.flatnonzero(self._ages == age) for age in np.unique(self._ages)]
         is_asked = type(built).greedy_actions is not Mechanism.greedy_actions
-        if not (self.is_sampled or built.splits or is_asked):
-            if (odds := self._listed(model, built, by_age)) is not None:
-                return odds
+        may_list = not (self.is_sampled or built.splits or is_asked)
+        if may_list and (odds := self._listed(model, built, by_age)) is not None:
+            return odds
         self.is_sampled, odds = True, np.zeros((len(self._states), model.action_count))
         decisions = Decisions(model, built, Chance(self._seed, _SEARCH_STREAM)).pack(model.binding)
         for rows in by_age:

@@ -11,7 +11,7 @@ from decisim.core.model import Model
 from decisim.data.choices import Choices
 from decisim.errors import InputError
 from decisim.exact.tables import Floats
-from decisim.fitting.situations import distinct, mean_outcomes, place
+from decisim.fitting.situations import distinct, mean_outcomes
 from decisim.mechanisms.learners.learner import Learner
 from decisim.native import Compiled, address_of, explained, kernel, records, state_at, unchecked
 from decisim.native.origin import is_ours
@@ -106,7 +106,7 @@ class Replay:
         if len(skipped := np.flatnonzero(choices.is_known & ~turns["learns"] & ~is_last)):
             self.notes.append(
                 f"It learns nothing from {len(skipped):,} choices whose reward or next state is "
-                f"not in the table, such as {place(choices, skipped[0])}."
+                f"not in the table, such as {choices.where(skipped[0])}."
             )
         if not self._is_private:
             turns["slot"] = np.repeat(np.arange(len(lengths)), lengths)
@@ -127,7 +127,7 @@ class Replay:
         may_end = (odds > _SURE) & (odds < 1 - _SURE) & (restarts | (not has_episodes))
         if len(unsure := np.flatnonzero(is_open & may_end & ~is_last)):
             raise InputError(
-                f"{place(choices, unsure[0])}: this step may or may not have ended its episode, "
+                f"{choices.where(unsure[0])}: this step may or may not have ended its episode, "
                 "and a learner needs to know. Give a column `terminated`, of 0 and 1."
             )
         return np.asarray(np.where(is_open, odds > 1 - _SURE, choices.terminated == 1))
@@ -156,7 +156,7 @@ class Replay:
         return found
 
     def _retune(self, learner: Learner) -> bool:
-        """Building takes longer than many a replay, so settings are changed in place if they can be."""
+        """Building takes longer than many a replay, so settings change in place if they can."""
         last: Any = self._last
         if last is None or not (self._is_private and is_ours(type(learner))):
             return False

@@ -177,7 +177,10 @@ class Fit:
             Section(headings[name], figures={name: self.plot(name)}) for name in self.figures
         ]
         if self.confusion is not None:
-            text = "Each row is the mechanism that made the data, and each column the share of data sets in which that one ranks first."
+            text = (
+                "Each row is the mechanism that made the data, and each column the share of data "
+                "sets in which that one ranks first."
+            )
             sections.append(
                 Section("Can these data tell them apart?", text, {"confusion": self.confusion})
             )

@@ -1,6 +1,5 @@
 """What a model says of the states in a table: what is legal, what it pays, and what it ends."""
 
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,10 +97,6 @@ def mean_outcomes(model: Model, states: NDArray[np.int64]) -> tuple[Floats, Floa
     return rewards, endings
 
 
-def place(choices: Choices, row: Any) -> str:
-    return f"{choices.source}, line {choices.lines[row]}"
-
-
 def check_legal(model: Model, choices: Choices) -> None:
     firsts, numbers = distinct(model, choices.states, None)
     is_legal = legal_actions(model, choices.states[firsts])[numbers, choices.actions]
@@ -110,6 +105,6 @@ def check_legal(model: Model, choices: Choices) -> None:
         state = model.space.state_class.from_buffer_copy(choices.states[row])
         nearest = "the nearest listed action, " * model.real_actions
         raise InputError(
-            f"{place(choices, row)}: {nearest}{model.labels()[choices.actions[row]]} is not legal "
+            f"{choices.where(row)}: {nearest}{model.labels()[choices.actions[row]]} is not legal "
             f"in {state}, so no mechanism can explain it. Correct the row, or the model's `legal`."
         )

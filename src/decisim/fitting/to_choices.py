@@ -59,8 +59,8 @@ class ChoiceFit:
             mechanism = composition.groups[0].mechanism
             if len(composition.groups) > 1 or mechanism.spreads():
                 raise InputError(
-                    f"Choices are fitted to one mechanism at a time, and not to '{composition.label}'. "
-                    "Use `each` to fit every agent apart."
+                    "Choices are fitted to one mechanism at a time, and not to "
+                    f"'{composition.label}'. Use `each` to fit every agent apart."
                 )
             if len(choices.steps) > _SMALL:  # A fault is then found on a few agents' rows.
                 choices = of_agent(choices, 0) if of_agent(choices, 0).is_known.any() else choices

@@ -192,8 +192,9 @@ class SeriesFit:
         ]
         if rows[0].get("p_value", 1) <= 1 / (self._runs + 1):
             notes.append(
-                f"The data are further from {rows[0]['mechanism']} than any of its own {self._runs} "
-                "runs is. Unless they have errors of measurement, even the best mechanism misses something."
+                f"The data are further from {rows[0]['mechanism']} than any of its own "
+                f"{self._runs} runs is. Unless they have errors of measurement, even the best "
+                "mechanism misses something."
             )
         fit = Fit(ranked(rows, keys, ["mechanism"]), keys, title, notes, folder=self._stages.folder)
         if question.observed is not None:
@@ -260,7 +261,7 @@ class SeriesFit:
         ]
         return data_figure(
             parts,
-            f"The mean of {self._runs} fresh runs at each fit, and the range of the middle 90% of them.",
+            f"The mean of {self._runs} fresh runs at each fit, and their middle 90%.",
         )
 
     def _profile_figure(self, calibrations: Mapping[str, Calibration]) -> "Picture":

@@ -126,6 +126,11 @@ class Digests:
         if hasattr(value, "to_numpy"):  # a table of Polars or pandas
             labels = [str(name) for name in getattr(value, "columns", ())]
             return self._facts((labels, value.to_numpy()), names)
+        if hasattr(type(value), "detach"):  # a tensor of PyTorch
+            return self._facts(np.asarray(value.detach().cpu()), names)
+        for getter in ("state_dict", "get_parameters"):  # networks of PyTorch and Stable-Baselines3
+            if callable(getattr(type(value), getter, None)):
+                return self._facts((type(value), getattr(value, getter)()), names)
         is_data = dataclasses.is_dataclass(value) or isinstance(value, types.SimpleNamespace)
         opaque = is_library_module(type(value).__module__) and not is_data
         own = None if opaque else getattr(value, "__dict__", None)

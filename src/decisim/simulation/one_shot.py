@@ -88,7 +88,8 @@ class _Round(Compiled):
 def _can_be_listed(mechanism: Mechanism) -> bool:
     """Asking it again and again must change nothing."""
     is_steady = isinstance(mechanism, Rule) or is_ours(type(mechanism))
-    return is_steady and not (mechanism.splits or mechanism.in_turn)
+    is_compiled = type(mechanism)._between_ticks is Mechanism._between_ticks
+    return is_steady and is_compiled and not (mechanism.splits or mechanism.in_turn)
 
 
 def exact_payoffs(simulation: Simulation, rows: NDArray[np.int64]) -> Floats | None:
