@@ -1,57 +1,33 @@
 """The values at which a mechanism's simulations come nearest to observed series or targets."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decisim.exact.tables import Floats
+from decisim.fitting import local_step
 from decisim.fitting.estimation import with_interval
 from decisim.fitting.free import Free
+from decisim.fitting.local_step import Local, Target
 from decisim.fitting.maximum import CONVERGED, ON_BOUND, UNIDENTIFIED, UNSETTLED
 
 # From points, a count of runs and a set of seeds, to (points, runs, numbers); NaN if it fails.
 Simulate = Callable[[Floats, int, int], Floats]
-_SEARCH_SEEDS, _CHECK_SEEDS = 0, 1  # Each local step takes two more sets.
-_LOCAL_STEPS = 6
-_FIRST_REACH, _LEAST_REACH, _MOST_REACH = 0.05, 1e-4, 0.25  # of the range, each way
-_LEAST_EIGENVALUE = 1e-4
+_SEARCH_SEEDS, _CHECK_SEEDS, _RIVAL_SEEDS, _LOCAL_SEEDS = range(4)  # Each step takes two sets.
+_LOCAL_STEPS, _LONGEST_STEP = 10, 2  # The second is in arms.
+_FIRST_REACH, _LEAST_REACH, _MOST_REACH = 0.04, 1e-4, 0.3  # of the ranges, each way
+_LEAST_BEND = 1e-6  # in any direction, as a share of the most
+_RIVALS = 4  # for each parameter
 
 
-@dataclass(frozen=True)
-class Target:
-    """The distance is √Σ `weights` · (simulated mean − `observed`)².
-
-    Without `observed`, each run gives the user's own distance, and their mean counts.
-    """
-
-    observed: Floats | None
-    weights: Floats = field(default_factory=lambda: np.ones(1))
-
-    def distance(self, runs: Floats) -> Any:
-        """Over the last two axes: runs and numbers. It is ∞ where no run gives some number."""
-        known = np.isfinite(runs)
-        with np.errstate(invalid="ignore"):
-            means = np.where(known, runs, 0).sum(axis=-2) / known.sum(axis=-2)
-        found = (
-            means[..., 0]
-            if self.observed is None
-            else np.sqrt((means - self.observed) ** 2 @ self.weights)
-        )
-        return np.where(np.isnan(found), np.inf, found)
-
-
-class _Local(NamedTuple):
-    step: Floats
-    errors: Floats
-    freedom: Floats  # the degrees, of each error
-
-
-class _Unidentified(Exception):
-    """Its argument says of which parameters."""
+class _Refined(NamedTuple):
+    status: str
+    point: Floats
+    errors: Floats  # by real parameter
+    quantile: float = math.nan  # of Student's t
+    culprits: Any = ()
 
 
 class Calibration:
@@ -60,44 +36,35 @@ class Calibration:
     def __init__(self, simulate: Simulate, target: Target, free: Sequence[Free], runs: int) -> None:
         self._simulate, self._target, self._free, self._runs = simulate, target, free, runs
         self._low, self._high = np.array([(e.low, e.high) for e in free]).reshape(-1, 2).T
-        self._real = [axis for axis, each in enumerate(free) if not each.is_whole]
+        self._real = np.flatnonzero([not each.is_whole for each in free])
+        self._widths = self._high - self._low
         self.tried: list[tuple[Floats, float]] = []  # by the search
         self.fresh: Floats  # the runs of the check
 
     def fit(self, seed: int) -> dict[str, Any]:
-        from scipy.special import stdtrit
-
         point = self._search(seed) if self._free else np.zeros(0)
-        errors, freedom = np.full((2, len(point)), np.nan)
-        status, culprits = CONVERGED, list[int]()
-        try:
-            if self._real:
-                point, found, status = self._refine(point)
-                errors[self._real], freedom[self._real] = found.errors, found.freedom
-        except _Unidentified as failure:
-            status, culprits = UNIDENTIFIED, np.array(self._real)[failure.args[0]].tolist()
-        room = np.minimum(point - self._low, self._high - point) / (self._high - self._low)
+        found = self._refine(point) if len(self._real) else _Refined(CONVERGED, point, np.zeros(0))
+        point, status, culprits = found.point, found.status, found.culprits
+        room = np.minimum(point - self._low, self._high - point) / self._widths
         if status != UNIDENTIFIED and (room <= _LEAST_REACH).any():
-            status, culprits = ON_BOUND, np.flatnonzero(room <= _LEAST_REACH).tolist()
+            status, culprits = ON_BOUND, np.flatnonzero(room <= _LEAST_REACH)
+        errors = np.full(len(point), np.nan)
+        errors[self._real] = found.errors if status == CONVERGED else np.nan
         row: dict[str, Any] = {"converged": status != UNSETTLED, "status": status}
         row["culprits"] = ", ".join(self._free[axis].key for axis in culprits)
-        for axis, each in enumerate(self._free):
-            error = float(errors[axis]) if status == CONVERGED else math.nan
-            row |= with_interval(
-                each, float(point[axis]), error, float(stdtrit(freedom[axis], 0.975))
-            )
+        for each, value, error in zip(self._free, point.tolist(), errors.tolist(), strict=True):
+            row |= with_interval(each, value, error, found.quantile)
         self.fresh = self._simulate(point[np.newaxis], self._runs, _CHECK_SEEDS)[0]
         row["distance"] = float(self._target.distance(self.fresh))
         if self._target.observed is not None:
-            own = self._own_distances(self.fresh)
+            own = self._target.own_distances(self.fresh)
             row["own_distance"] = float(np.median(own))
             row["p_value"] = float((1 + (own >= row["distance"]).sum()) / (len(own) + 1))
+            if np.isfinite(errors).any():
+                self._take_in_rivals(
+                    row, point, errors, found.quantile, row["distance"] + 2 * own.max()
+                )
         return row
-
-    def _own_distances(self, runs: Floats) -> Floats:
-        """Of each run from the mean of the others, as if it were the data."""
-        gaps = _deviations(runs) * len(runs) / (len(runs) - 1)
-        return np.asarray(np.sqrt(gaps**2 @ self._target.weights))
 
     def _search(self, seed: int) -> Floats:
         from scipy.optimize import differential_evolution
@@ -123,105 +90,116 @@ class Calibration:
         )
         return np.array(found.x, float)
 
-    def _refine(self, point: Floats) -> tuple[Floats, _Local, str]:
-        """Step until a step is within its own noise, with slopes taken over about that distance."""
-        real, widths = self._real, (self._high - self._low)[self._real]
-        reach = _FIRST_REACH * widths
+    def _refine(self, point: Floats) -> _Refined:
+        """Step until a step is within its own noise.
+
+        Slopes are taken along the axes of the last step's errors, and over about those errors, so
+        that neither noise nor curvature spoils them along a narrow ridge.
+        """
+        from scipy.special import stdtrit
+
+        real, widths = self._real, self._widths[self._real]
+        axes, reach = np.eye(len(real)), np.full(len(real), _FIRST_REACH)
         for number in range(_LOCAL_STEPS):
-            find = self._by_gradient if self._target.observed is None else self._by_moments
-            try:
-                found = find(point, reach, 2 * number + 2)
-            except _Unidentified:
-                if (reach >= _MOST_REACH * widths).all() or number + 1 == _LOCAL_STEPS:
-                    raise
-                reach = np.minimum(3 * reach, _MOST_REACH * widths)
+            middle, arms, local = self._local(point, axes * reach[:, np.newaxis], number)
+            to_units = np.linalg.inv(arms)
+            bends, directions = np.linalg.eigh(to_units @ local.bend @ to_units.T)
+            units = 1 / np.sqrt(np.maximum(np.diag(local.bend), 1e-300))
+            least = np.linalg.eigvalsh(local.bend * np.outer(units, units))[0]
+            if not (
+                least > 3 * (local.doubt * units**2).max() and bends[0] > _LEAST_BEND * bends[-1]
+            ):
+                lengths = np.linalg.norm(directions.T @ axes.T * reach, axis=1)
+                if lengths[0] >= 0.99 * _MOST_REACH:
+                    weak = np.abs(directions[:, bends <= max(bends[0], 0)]).max(axis=1) > 0.1
+                    return _Refined(UNIDENTIFIED, point, np.zeros(0), culprits=real[weak])
+                axes, reach = directions.T, lengths
+                reach[bends < bends[0] + 0.1 * np.abs(bends).max()] *= 3
+                reach = np.minimum(reach, _MOST_REACH)
                 continue
-            before, point = point, point.copy()
-            point[real] += np.clip(found.step, -3 * reach, 3 * reach)
-            point, least = np.clip(point, self._low, self._high), _LEAST_REACH * widths
-            step = np.abs(point - before)[real]
-            wanted = np.clip(2 * np.maximum(found.errors, step), least, _MOST_REACH * widths)
-            is_fitting = (reach <= 5 * wanted) & (reach >= wanted / 3)
-            if (is_fitting & (step <= np.maximum(2 * found.errors, least / 10))).all():
-                return point, found, CONVERGED
-            reach = wanted
-        return point, found, UNSETTLED
-
-    def _by_moments(self, point: Floats, reach: Floats, seeds: int) -> _Local:
-        """Gauss–Newton, with the sandwich of the simulated method of moments."""
-        weights, observed, count = (
-            self._target.weights,
-            self._target.observed,
-            max(3, self._runs // 3),
-        )
-        moves = np.eye(len(point))[self._real] * reach[:, np.newaxis]
-        up, down = (np.clip(point + side * moves, self._low, self._high) for side in (1, -1))
-        ends = self._simulate(np.vstack([up, down]), count, seeds)
-        spans = (up - down).sum(axis=1)[:, np.newaxis, np.newaxis]
-        each_run = np.nan_to_num((ends[: len(up)] - ends[len(up) :]) / spans)
-        slopes = each_run.mean(axis=1)
-        scores = slopes * weights
-        # Noise in the slopes would pass for information, so its share is taken out.
-        noise = each_run - slopes[:, np.newaxis]
-        bend = scores @ slopes.T - np.einsum("arm,brm->ab", noise * weights, noise) / count / (
-            count - 1
-        )
-        doubt = np.einsum("arm,am->ar", noise, scores).std(axis=1, ddof=1) / math.sqrt(count)
-        inverse = _inverse(bend, doubt)
-        runs = self._simulate(point[np.newaxis], self._runs, seeds + 1)[0]
-        deviations = _deviations(runs)
-        residuals = np.nan_to_num(observed - _known_mean(runs))
-        step = inverse @ scores @ residuals
-        spread = np.atleast_2d(np.cov(scores @ deviations.T)) * (1 + 1 / len(runs))
-        left = (residuals - step @ slopes) * np.sqrt(weights)
-        if len(left) > len(step) and left @ left > self._own_distances(runs).max() ** 2:
-            # The data vary more than the model does, so the excess counts as error in them.
-            excess = (left @ left - deviations.var(axis=0) @ weights) / (len(left) - len(step))
-            likeness = max(left[1:] @ left[:-1] / (left @ left), 0)
-            spread = (
-                spread
-                + excess * min((1 + likeness) / (1 - likeness), len(left)) * scores @ slopes.T
+            inverse = np.linalg.inv(local.bend)
+            step, covariance = (
+                inverse @ local.pull,
+                arms.T @ inverse @ local.spread @ inverse @ arms,
             )
-        freedom = 1 / (1 / (len(runs) - 1) + 2 * (doubt / np.diag(bend)) ** 2)
-        return _Local(step, np.sqrt(np.diag(inverse @ spread @ inverse)), freedom)
+            before, point = point, middle.copy()
+            point[real] += widths * ((step / max(1, np.abs(step).max() / _LONGEST_STEP)) @ arms)
+            point = np.clip(point, self._low, self._high)
+            variances, new_axes = np.linalg.eigh(covariance)
+            errors = np.sqrt(np.maximum(variances, 0))
+            moved = np.abs(((point - before)[real] / widths) @ new_axes)
+            # Without noise, the arms shrink with the steps. They never grow with them.
+            shrunk = np.minimum(moved, np.linalg.norm(arms @ new_axes, axis=0))
+            wanted = np.clip(np.maximum(errors, shrunk / 2), _LEAST_REACH, _MOST_REACH)
+            fit = np.linalg.svd(axes * reach[:, np.newaxis] @ new_axes / wanted, compute_uv=False)
+            is_settled = (moved <= np.maximum(errors, _LEAST_REACH / 10)).all()
+            if is_settled and fit.max() <= 3 and fit.min() >= 0.4:
+                freedom = 1 / (1 / (self._runs - 1) + 2 * ((local.doubt * units**2) ** 2).mean())
+                own = widths * np.sqrt(np.diag(covariance))
+                if (loose := own > widths / 2).any():
+                    return _Refined(UNIDENTIFIED, point, own, culprits=real[loose])
+                return _Refined(CONVERGED, point, own, float(stdtrit(freedom, 0.975)))
+            axes, reach = new_axes.T, wanted
+        return _Refined(UNSETTLED, point, np.zeros(0))
 
-    def _by_gradient(self, point: Floats, reach: Floats, seeds: int) -> _Local:
-        """Newton's method on the user's distance. The data are taken to vary as one run does."""
-        moves, count = np.eye(len(point))[self._real] * reach[:, np.newaxis], len(reach)
-        middle = np.clip(point, self._low + moves.sum(axis=0), self._high - moves.sum(axis=0))
-        pairs = list(itertools.combinations(range(count), 2))
-        arms = np.array([*moves, *(moves[one] + moves[other] for one, other in pairs)])
-        runs = self._simulate(np.vstack([middle, middle + arms, middle - arms]), self._runs, seeds)[
-            ..., 0
-        ]
-        up, down = np.split(runs[1:], 2)
-        rises = up + down - 2 * runs[0]
-        bend = np.diag(rises[:count].mean(axis=1))
-        for (one, other), rise in zip(pairs, rises[count:].mean(axis=1), strict=True):
-            bend[one, other] = bend[other, one] = (rise - bend[one, one] - bend[other, other]) / 2
-        doubt = rises[:count].std(axis=1, ddof=1) / math.sqrt(self._runs)
-        steps = -reach[:, np.newaxis] * (_inverse(bend, doubt) @ (up - down)[:count] / 2)
-        errors = steps.std(axis=1, ddof=1) * math.sqrt(1 + 1 / self._runs)
-        freedom = 1 / (1 / (self._runs - 1) + 2 * (doubt / np.diag(bend)) ** 2)
-        return _Local(steps.mean(axis=1) + (middle - point)[self._real], errors, freedom)
+    def _local(self, point: Floats, arms: Floats, number: int) -> tuple[Floats, Floats, Local]:
+        """The middle and the arms, which keep within the ranges, and what the runs there say."""
+        seeds, moves = _LOCAL_SEEDS + 2 * number, np.zeros((len(arms), len(point)))
+        moves[:, self._real] = arms * self._widths[self._real]
+        margin = np.abs(moves).max(axis=0) / 3
+        middle = np.clip(point, self._low + margin, self._high - margin)
+        room = np.minimum(middle - self._low, self._high - middle)
+        shares = 1 / np.maximum(
+            (np.abs(moves) / np.maximum(room, 1e-300)).max(axis=1, keepdims=True), 1
+        )
+        moves, arms = moves * shares, arms * shares
+        if self._target.observed is None:
+            moves = local_step.with_pairs(moves)
+            runs = self._simulate(
+                np.vstack([middle, middle + moves, middle - moves]), self._runs, seeds
+            )
+            runs = np.nan_to_num(runs[..., 0], nan=1e100)
+            up, down = np.split(runs[1:], 2)
+            return middle, arms, local_step.by_gradient(runs[0], up, down, len(arms))
+        count = max(3, 2 * self._runs // 3)
+        up, down = np.split(
+            self._simulate(np.vstack([middle + moves, middle - moves]), count, seeds), 2
+        )
+        runs = self._simulate(middle[np.newaxis], self._runs, seeds + 1)[0]
+        return middle, arms, local_step.by_moments(self._target, np.nan_to_num(up - down) / 2, runs)
 
+    def _take_in_rivals(
+        self, row: dict[str, Any], point: Floats, errors: Floats, quantile: float, furthest: float
+    ) -> None:
+        """Widen the intervals over other points of the search that the data do not reject.
 
-def _inverse(bend: Floats, doubt: Floats) -> Floats:
-    """`doubt` is the standard error of each number on the diagonal."""
-    if (flat := ~(np.diag(bend) > 3 * doubt)).any():
-        raise _Unidentified(flat)
-    units = 1 / np.sqrt(np.diag(bend))
-    eigenvalues, vectors = np.linalg.eigh(bend * np.outer(units, units))
-    if eigenvalues[0] < max(_LEAST_EIGENVALUE, ((doubt * units**2) ** 2).max()):
-        raise _Unidentified(np.abs(vectors[:, 0]) > 0.05)
-    return np.asarray(np.linalg.inv(bend), float)
-
-
-def _known_mean(runs: Floats) -> Floats:
-    known = np.isfinite(runs)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.where(known, runs, 0).sum(axis=0) / known.sum(axis=0))
-
-
-def _deviations(runs: Floats) -> Floats:
-    return np.asarray(np.nan_to_num(runs - _known_mean(runs)))
+        Thresholds in a rule can make a far-off value look the same, which no slope would show.
+        """
+        target, margins = self._target, np.where(np.isnan(errors), np.inf, quantile * errors)
+        rivals = [
+            other
+            for other, distance in sorted(self.tried, key=lambda each: each[1])
+            if distance <= furthest and (np.abs(other - point) > 1.25 * margins).any()
+        ][: _RIVALS * len(point)]
+        if not rivals:
+            return
+        ours, kept = local_step.known_mean(self.fresh), []
+        for other, runs in zip(
+            rivals, self._simulate(np.array(rivals), self._runs, _RIVAL_SEEDS), strict=True
+        ):
+            theirs = local_step.known_mean(runs)
+            direction = target.weights * (ours - theirs)
+            noise = (local_step.deviations(runs) @ direction).std(ddof=1)
+            if abs((target.observed - theirs) @ direction) <= quantile * noise:
+                kept.append(other)
+        for axis in self._real if kept else ():
+            each, values = self._free[axis], [other[axis] for other in kept]
+            low, high = f"{each.key}_low", f"{each.key}_high"
+            row[low] = min(row[low], each.typed(min(values) - errors[axis]))
+            row[high] = max(row[high], each.typed(max(values) + errors[axis]))
+        if kept:
+            far = max(kept, key=lambda other: np.abs((other - point) / self._widths).max())
+            values_there = ", ".join(
+                f"{e.key}={x:.3g}" for e, x in zip(self._free, far, strict=True)
+            )
+            row["notes"] = f"the data also fit {values_there}, and its intervals take that in."

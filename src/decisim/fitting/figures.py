@@ -19,7 +19,7 @@ class Panel(NamedTuple):
     up: str
     x: Floats
     observed: Floats
-    errors: Floats | None  # the half-widths of the data's 95% intervals
+    errors: Floats | None  # how far the data's 95% intervals reach down and up
     fitted: Mapping[str, Floats]  # by mechanism: a row of means, and perhaps two for a band
 
 
@@ -73,7 +73,7 @@ def profile_figure(
             axes.set_ylim(max(axes.get_ylim()[0], -12), 0.4)
         else:
             lowest = [np.quantile(s[np.isfinite(s)], 0.85) for _, s in each.values()]
-            axes.set_ylim(min(0, axes.get_ylim()[0]), 1.1 * max(lowest) or None)
+            axes.set_ylim(min(0, *(s.min() for _, s in each.values())), 1.1 * max(lowest) or None)
         axes.set_xlabel(key)
     grid[0].set_ylabel("Log-likelihood less its maximum" if is_likelihood else "Distance")
     figure.key(look, lines=is_likelihood)

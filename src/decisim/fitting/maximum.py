@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from decisim.fitting.free import Free
 Function = Callable[[Floats], float]
 CONVERGED, UNSETTLED = "converged", "did not converge"
 ON_BOUND, UNIDENTIFIED, ROUGH = "on a bound", "not identified", "not smooth"
+_PROBES = 0.37, -0.37, 1.9, -1.9, 20, -20, 400, -400  # in scales
 _STARTS = 8  # for each bounded parameter
 _LOOSE, _TIGHT = 2e-2, 1e-6  # tolerances of a simplex, in log-likelihood and in scales
 _RESTARTS, _NEWTON_STEPS = 5, 8
@@ -30,15 +31,18 @@ class Maximum:
     covariance: Floats | None = None  # NaN for whole numbers
 
 
-def has_effect(function: Function, free: Sequence[Free], axis: int) -> bool:
-    start, each = np.array([each.start for each in free]), free[axis]
-    at_start = function(start)
-    for move in (0.37, -0.37, 1.9, -1.9, 20, -20):
-        point = start.copy()
+def _probes(free: Sequence[Free], axis: int) -> Iterator[Floats]:
+    """The start, with one parameter moved ever further."""
+    each = free[axis]
+    for move in _PROBES:
+        point = np.array([other.start for other in free])
         point[axis] = each.typed(each.start + move * each.scale)
-        if math.isfinite(value := function(point)) and value != at_start:
-            return True
-    return False
+        yield point
+
+
+def has_effect(function: Function, free: Sequence[Free], axis: int) -> bool:
+    at_start = function(np.array([each.start for each in free]))
+    return any(-math.inf < function(point) != at_start for point in _probes(free, axis))
 
 
 def maximise(function: Function, free: Sequence[Free], near: Maximum | None = None) -> Maximum:
@@ -151,6 +155,7 @@ def _newton(function: Function, free: Sequence[Free], point: Floats) -> Maximum:
             ]
             if (odd := ~(np.abs(wide / (checks[:, 0] / units) ** 2 - 1) < 0.5)).any():
                 return verdict(*_why_flat(function, free, point, np.array(real)[odd]))
+            point = max(point, np.clip(point + change @ moves, low, high), key=function)
             covariance[np.ix_(real, real)] = np.linalg.inv(bend) * np.outer(sizes, sizes)
             return verdict(CONVERGED)
         trials = (np.clip(point + share * change @ moves, low, high) for share in (1, 0.3, 0.1, 0))

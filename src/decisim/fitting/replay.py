@@ -105,7 +105,7 @@ class Replay:
         turns["learns"] = can_learn & np.isfinite(turns["reward"])
         if len(skipped := np.flatnonzero(choices.is_known & ~turns["learns"] & ~is_last)):
             self.notes.append(
-                f"It learns nothing from {len(skipped):,} choices whose reward or next state is "
+                f"it learns nothing from {len(skipped):,} choices whose reward or next state is "
                 f"not in the table, such as {choices.where(skipped[0])}."
             )
         if not self._is_private:

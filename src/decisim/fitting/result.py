@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from decisim.analysis.digits import number, with_margin
+from decisim.analysis.digits import beside_margin, number
 from decisim.analysis.names import counted, listed
 from decisim.errors import InputError, unknown
 from decisim.exact.tables import Floats
@@ -56,7 +56,7 @@ def notes_on(row: Mapping[str, Any]) -> list[str]:
         notes.append(f"{name} has no standard errors: {trouble.format(row['culprits'])}.")
     if row.get("idle"):
         notes.append(
-            f"{name} does not identify {row['idle']}, which it ignores. BIC does not count that."
+            f"{name} is alike at all values tried of {row['idle']}: not identified, and not in BIC."
         )
     if row.get("notes"):
         notes.append(f"{name}: {row['notes']}")
@@ -119,17 +119,12 @@ class Fit:
         return text
 
     def _shown(self) -> pl.DataFrame:
-        """A column for each mechanism, with estimates ± the half-width of their 95% intervals."""
+        """A column for each mechanism, with estimates and their 95% intervals."""
         scores = [name for name in (*_SCORES, "share_best") if name in self.table]
         columns: dict[str, list[str]] = {"": [*self.keys, *scores, "status"]}
         for row in self.table.to_dicts():
-            halves = {
-                k: row[f"{k}_se"]
-                and row[k] + max(row[k] - row[f"{k}_low"], row[f"{k}_high"] - row[k])
-                for k in self.keys
-            }
             columns[row["mechanism"]] = [
-                *(with_margin(row[key], halves[key]) for key in self.keys),
+                *(_estimate_text(row, key) for key in self.keys),
                 *("–" if row[name] is None else _score_text(name, row[name]) for name in scores),
                 row["status"],
             ]
@@ -143,7 +138,7 @@ class Fit:
             "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
             for line in lines
         ]
-        after = [*self.notes, *(["± gives the 95% interval."] * ("±" in "".join(table)))]
+        after = [*self.notes, *(["Brackets hold 95% intervals."] * (" to " in "".join(table)))]
         wrapped = [textwrap.fill(text, 100) for text in (self.title, self.answer(), *after)]
         return "\n\n".join([*wrapped[:2], "\n".join(table), "\n".join(wrapped[2:])]).rstrip()
 
@@ -187,6 +182,14 @@ class Fit:
         tables = {"fit": self.table} | ({} if self.agents is None else {"agents": self.agents})
         sections.append(Section("All numbers", tables=tables))
         return report(None, folder, title=self.title, sections=sections)
+
+
+def _estimate_text(row: Mapping[str, Any], key: str) -> str:
+    value, error = row[key], row[f"{key}_se"]
+    if error is None:
+        return "–" if value is None else number(value)
+    low, middle, high = (beside_margin(row[key + end], error) for end in ("_low", "", "_high"))
+    return f"{middle} ({low} to {high})"
 
 
 def _score_text(name: str, value: float) -> str:

@@ -1,6 +1,5 @@
 """What a model says of the states in a table: what is legal, what it pays, and what it ends."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 

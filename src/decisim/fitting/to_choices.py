@@ -195,6 +195,10 @@ class ChoiceFit:
                 errors = 1.96 * np.sqrt(
                     np.maximum(mean(observed[:, column] ** 2) - own**2, 0) / sizes
                 )
+                ends = np.clip(
+                    own + np.outer([-1, 1], errors), *np.sort(weights[:, column])[[0, -1]]
+                )
+                errors = np.abs(ends - own)
                 lines = {name: mean(each[:, column])[np.newaxis] for name, each in fitted.items()}
                 parts.append(Panel(across, up, mean(x), own, errors, lines))
         return data_figure(

@@ -16,8 +16,9 @@ from decisim.core.model import Model
 from decisim.data.aggregates import Aggregates
 from decisim.errors import InputError, RunError, unknown
 from decisim.exact.tables import Floats
-from decisim.fitting.calibration import Calibration, Target
+from decisim.fitting.calibration import Calibration
 from decisim.fitting.free import Free, applied
+from decisim.fitting.local_step import Target
 from decisim.fitting.result import DRAWS, Fit, confusion_table, notes_on, ranked, shares_best
 from decisim.fitting.stages import Stages
 from decisim.native import explained
@@ -282,4 +283,4 @@ class SeriesFit:
 def _runs_needed(free: int, runs: int) -> int:
     """Roughly, for the progress bar."""
     search = 8 * free * (5 * free - 1) * max(2, runs // 10)
-    return search + 2 * (2 * free * max(3, runs // 3) + runs) * (free > 0) + runs
+    return search + 2 * (4 * free * runs // 3 + runs) * (free > 0) + 2 * free * runs + runs
