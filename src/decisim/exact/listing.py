@@ -104,6 +104,13 @@ class Lister(Compiled):
         self.probability = resized(self.probability, entries)
         self.first_entry = resized(self.first_entry, self.rows + 1024)
 
+    @kernel
+    def restart(self) -> None:
+        self.state = self.action = self.pairs = self.rows = self.outcomes = 0
+        self.fault = FINE
+        for state in range(len(self.start)):
+            self.start[state] = 0.0
+
     @unchecked
     def option(self, action: int) -> float:
         return float(self.model.options[np.uint64(action)])

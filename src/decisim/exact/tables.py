@@ -19,7 +19,7 @@ from decisim.errors import InputError, RunError
 from decisim.exact import listing
 from decisim.exact.lattice import Lattice
 from decisim.exact.listing import InlinedLister, Lister, Numbering, PolicyLister
-from decisim.native import explained, records, word_at
+from decisim.native import copy_numbers, explained, records, word_at
 from decisim.native.faults import at_line
 
 if TYPE_CHECKING:
@@ -211,6 +211,23 @@ def tabulate(
     if snapshot(lister.model).assigned:  # That is harmless only if it changes nothing.
         lister = listed(watching=True)
     return _tables(lister, model)
+
+
+class Relister:
+    """The tables of one model, again and again as its numbers are changed in place."""
+
+    def __init__(self, model: Model) -> None:
+        tabulate(model)  # It refuses what cannot be listed.
+        self.model, twin = model, twin_of(model)
+        self._lister = Lister(twin, Numbering(model), 0).pack(model.binding)
+
+    def tables(self) -> Tables:
+        """They last until the next call."""
+        lister = self._lister
+        copy_numbers(self.model, lister.model)
+        lister.restart()
+        _list_all(lister, lister.model, MAX_OUTCOMES)
+        return _tables(lister, self.model)
 
 
 def tabulate_policy(twin: Model, grid: Lattice, nodes: int, actions: Floats) -> Tables:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from decisim.errors import InputError
 from decisim.exact.tables import Floats
 from decisim.fitting import local_step
 from decisim.fitting.estimation import with_interval
@@ -67,7 +68,7 @@ class Calibration:
         return row
 
     def _search(self, seed: int) -> Floats:
-        from scipy.optimize import differential_evolution
+        from scipy.optimize import Bounds, differential_evolution
 
         def distances(columns: Floats) -> Floats:
             runs = self._simulate(columns.T, max(2, self._runs // 10), _SEARCH_SEEDS)
@@ -75,19 +76,14 @@ class Calibration:
             self.tried += zip(columns.T.copy(), found.tolist(), strict=True)
             return np.asarray(np.minimum(found, 1e100))
 
-        found = differential_evolution(
-            distances,  # type: ignore[arg-type]
-            list(zip(self._low, self._high, strict=True)),
-            popsize=8,
-            maxiter=5 * len(self._free) - 2,
-            init="sobol",
-            tol=0,
-            polish=False,
-            vectorized=True,
-            updating="deferred",
-            integrality=[each.is_whole for each in self._free],
-            rng=seed,
-        )
+        options: Any = {"init": "sobol", "tol": 0, "polish": False, "rng": seed}
+        options |= {"popsize": 8, "maxiter": 5 * len(self._free) - 2}
+        options |= {"vectorized": True, "updating": "deferred"}
+        options["integrality"] = [each.is_whole for each in self._free]
+        try:
+            found = differential_evolution(distances, Bounds(self._low, self._high), **options)  # type: ignore[arg-type]
+        except RuntimeError as error:  # SciPy wraps any ValueError.
+            raise (error.__cause__ if isinstance(error.__cause__, InputError) else error) from None
         return np.array(found.x, float)
 
     def _refine(self, point: Floats) -> _Refined:
@@ -190,9 +186,9 @@ class Calibration:
             theirs = local_step.known_mean(runs)
             direction = target.weights * (ours - theirs)
             noise = (local_step.deviations(runs) @ direction).std(ddof=1)
-            if abs((target.observed - theirs) @ direction) <= quantile * noise:
+            if abs((np.asarray(target.observed) - theirs) @ direction) <= quantile * noise:
                 kept.append(other)
-        for axis in self._real if kept else ():
+        for axis in self._real.tolist() if kept else ():
             each, values = self._free[axis], [other[axis] for other in kept]
             low, high = f"{each.key}_low", f"{each.key}_high"
             row[low] = min(row[low], each.typed(min(values) - errors[axis]))

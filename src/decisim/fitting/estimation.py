@@ -135,7 +135,7 @@ class Estimation:
 
 def of_agent(choices: Choices, agent: int) -> Choices:
     first, last = choices.first_row[agent : agent + 2]
-    by_row = {
+    by_row: dict[str, Any] = {
         name: values[first:last]
         for name, values in vars(choices).items()
         if isinstance(values, np.ndarray) and name != "first_row"

@@ -112,7 +112,7 @@ class Likelihood:
                 Replay(built, mechanism, choices, seed),
                 np.flatnonzero(known),
             )
-            self._counts = np.ones(1)
+            self._counts: Any = np.ones(1)
         else:  # Equal choices in one cluster are priced once.
             at = np.zeros(len(firsts), dtype=int) if ages is None else ages[firsts]
             self._odds = Odds(self._states, at, searches, seed)

@@ -57,7 +57,10 @@ def by_moments(target: Target, slopes_by_run: Floats, runs: Floats) -> Local:
     # Noise in the slopes would pass for information, so its share is taken out.
     bend = raw - np.einsum("arm,brm->ab", noise * weights, noise) / count / (count - 1)
     doubt = np.einsum("arm,am->ar", noise, scores).std(axis=1, ddof=1) / math.sqrt(count)
-    strays, residuals = deviations(runs), np.nan_to_num(target.observed - known_mean(runs))
+    strays, residuals = (
+        deviations(runs),
+        np.nan_to_num(np.asarray(target.observed) - known_mean(runs)),
+    )
     pull = scores @ residuals
     spread = np.atleast_2d(np.cov(scores @ strays.T)) * (1 + 1 / len(runs))
     left = (residuals - np.linalg.lstsq(raw, pull)[0] @ slopes) * np.sqrt(weights)

@@ -91,7 +91,7 @@ def _simplex(function: Function, free: Sequence[Free], start: Floats, tolerance:
     low, high = (np.array([(each.low, each.high) for each in free]).T - start) / scales
     steps = np.maximum(0.25, np.array([each.is_whole for each in free]) / scales)
     steps = np.where(high >= -low, np.minimum(steps, high), np.maximum(-steps, low))
-    found = minimize(
+    found = minimize(  # type: ignore[call-overload]
         lambda place: min(-function(start + scales * place), 1e300),
         np.zeros(len(free)),
         method="Nelder-Mead",

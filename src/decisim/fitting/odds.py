@@ -12,7 +12,7 @@ from decisim.core.model import Model
 from decisim.errors import InputError, RunError
 from decisim.exact.behaviour import Decisions, list_choice
 from decisim.exact.logit import logit_plan
-from decisim.exact.tables import Floats, Indices, IsContinuous, tabulate, world_obstacle
+from decisim.exact.tables import Floats, Indices, IsContinuous, Relister, world_obstacle
 from decisim.mechanisms.logit import Logit
 from decisim.native import Compiled, explained, kernel, state_at
 
@@ -46,6 +46,7 @@ class Odds:
     def __init__(self, states: NDArray[np.int64], ages: Indices, searches: int, seed: int) -> None:
         self._states, self._ages, self._searches, self._seed = states, ages, searches, seed
         self._values: Floats | None = None  # those of the last solved `logit`
+        self._relister: Relister | None = None
         self.is_sampled = False
 
     def of(self, model: Model, mechanism: Mechanism) -> Floats:
@@ -87,12 +88,14 @@ class Odds:
 
     def _solved_logit(self, model: Model, logit: Logit) -> Floats | None:
         """Skips the optimum, which it does not need, and starts from the last trial's values."""
-        if logit.recency or world_obstacle(model):
+        is_known = self._relister is not None and self._relister.model is model
+        if logit.recency or (not is_known and world_obstacle(model)):
             return None
         try:
-            tables = tabulate(model)
+            self._relister = self._relister if self._relister and is_known else Relister(model)
         except IsContinuous:
             return None
+        tables = self._relister.tables()
         if self._values is None or not np.isfinite(self._values).all():
             self._values = np.zeros(tables.states)
         plan = logit_plan(tables, logit.temperature, logit.present_bias, logit.naive, self._values)

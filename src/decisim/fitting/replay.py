@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from decisim.analysis.names import counted
 from decisim.core.chance import Chance
 from decisim.core.mechanism import NO_PARENT, Mechanism, Task
 from decisim.core.model import Model
@@ -32,7 +33,7 @@ class _Kernel(Compiled):
         """`found` gets the chance of each row's action, or with more columns that of every one."""
         model, learner, chance, odds = self.model, self.learner, self.chance, self.odds[0]
         for turn in turns:
-            state, agent = state_at(states, turn.row), np.int64(turn.slot)
+            state, agent = state_at(states, turn.row), int(np.int64(turn.slot))
             model.sim_clock.now = turn.tick
             chance.restart(turn.row, 0)
             if turn.is_first:
@@ -48,7 +49,7 @@ class _Kernel(Compiled):
             else:
                 found[turn.row, 0] = odds[turn.action]
             paid = address_of(state_at(payoffs, turn.payoffs))
-            learner._impose(model, agent, state, np.int64(turn.action), paid)
+            learner._impose(model, agent, state, int(np.int64(turn.action)), paid)
             if turn.learns:
                 after = state_at(states, turn.row + turn.has_next)
                 learner.learn(model, agent, after, turn.reward, turn.ends, turn.stops, chance)
@@ -105,8 +106,8 @@ class Replay:
         turns["learns"] = can_learn & np.isfinite(turns["reward"])
         if len(skipped := np.flatnonzero(choices.is_known & ~turns["learns"] & ~is_last)):
             self.notes.append(
-                f"it learns nothing from {len(skipped):,} choices whose reward or next state is "
-                f"not in the table, such as {choices.where(skipped[0])}."
+                f"it learns nothing from {counted(len(skipped), 'choice')} whose reward or next "
+                f"state is not in the table, such as {choices.where(skipped[0])}."
             )
         if not self._is_private:
             turns["slot"] = np.repeat(np.arange(len(lengths)), lengths)

@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from decisim.views.canvas import Picture
 
 MAX_AGENTS_APART = 10_000
-_SMALL = 100_000  # rows
 _BINS, _MOST_SHARES, _MOST_FIELDS = 20, 4, 2
 
 
@@ -62,10 +61,13 @@ class ChoiceFit:
                     "Choices are fitted to one mechanism at a time, and not to "
                     f"'{composition.label}'. Use `each` to fit every agent apart."
                 )
-            if len(choices.steps) > _SMALL:  # A fault is then found on a few agents' rows.
-                choices = of_agent(choices, 0) if of_agent(choices, 0).is_known.any() else choices
+        # What one mechanism lacks should be said before another's long fit, and one agent shows it.
+        first = of_agent(
+            choices, int(np.searchsorted(choices.first_row, choices.is_known.argmax(), "right")) - 1
+        )
+        for composition, free in candidates[1:]:
             start = {each.key: each.typed(each.start) for each in free}
-            Likelihood(model, composition, start, choices, 1, seed)
+            Likelihood(model, composition, start, first, 1, seed)
 
     def _cell(
         self, label: str, choices: Choices, folds: int, source: Any = None, **varied: Any
@@ -114,7 +116,8 @@ class ChoiceFit:
             if any(row.get(key) is not None for row in rows for key in keys):
                 fit.figures |= {"profiles": lambda: self._profile_figure(keys)}
         count, rng = parts.shape[1], np.random.default_rng(self._options[1])
-        resampled = parts @ rng.multinomial(count, np.full(count, 1 / count), DRAWS).T
+        draws = DRAWS if len(parts) > 1 else 1
+        resampled = parts @ rng.multinomial(count, np.full(count, 1 / count), draws).T
         for row, share in zip(rows, shares_best(resampled), strict=True):
             row["share_best"] = float(share)
         self._rows = rows = sorted(rows, key=lambda row: row["bic"])
@@ -122,11 +125,12 @@ class ChoiceFit:
         if recover:
             truths = {row["mechanism"]: self._estimates(row) for row in rows}
             cells = [
-                self._cell(label, choices, 0, (self._candidates[name][0], values), truth=name)
-                for name, values in truths.items()
+                self._cell(label, choices, 0, (self._candidates[name][0], values), truth=rank)
+                for rank, (name, values) in enumerate(truths.items())
                 for label in labels
             ]
             again = self._stage(stages, cells, recover, "recovery").runs.to_dicts()
+            again = [row | {"truth": list(truths)[row["truth"]]} for row in again]
             fit.confusion = confusion_table(again, list(truths), "bic")
         return fit
 
@@ -188,7 +192,7 @@ class ChoiceFit:
                 )[1]
                 sizes = np.bincount(bins)
 
-                def mean(values: Floats, bins: Any = bins, sizes: Any = sizes) -> Floats:
+                def mean(values: Any, bins: Any = bins, sizes: Any = sizes) -> Floats:
                     return np.asarray(np.bincount(bins, values) / sizes)
 
                 own = mean(observed[:, column])

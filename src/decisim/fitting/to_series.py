@@ -24,6 +24,7 @@ from decisim.fitting.stages import Stages
 from decisim.native import explained
 from decisim.results.result import Result
 from decisim.simulation.streams import run_seed
+from decisim.storage.tables import RUN_COLUMNS
 
 if TYPE_CHECKING:
     from decisim.views.canvas import Picture
@@ -73,9 +74,8 @@ class Question:
         if self.at is None and self.distance is None:
             for name in self.names:
                 if name not in result.runs:
-                    raise unknown(
-                        "metric", name, result.runs.select(pl.selectors.numeric()).columns
-                    )
+                    metrics = set(result.runs.columns) - {*result.keys, "run", *RUN_COLUMNS}
+                    raise unknown("metric", name, sorted(metrics))
             table = result.runs.select(number, *(pl.col(n).cast(pl.Float64) for n in self.names))
             found[table[:, 0].to_numpy()] = table[:, 1:].to_numpy()
         elif self.distance:
@@ -210,7 +210,7 @@ class SeriesFit:
                 for run, data in enumerate(
                     self._simulate(truth, point, recover, _RECOVERY_SEEDS)[0]
                 ):
-                    known = np.where(np.isfinite(data), data, question.observed)
+                    known = np.where(np.isfinite(data), data, np.asarray(question.observed))
                     again += [
                         self._calibrate(label, known)[0] | {"truth": truth, "run": run}
                         for label in labels

@@ -14,7 +14,10 @@ from decisim.cli.options import Jobs
 def command(
     paper: Annotated[
         str,
-        Argument(metavar="PAPER", help="zimmermann2023, frances2014, huggett1993 or calvano2020."),
+        Argument(
+            metavar="PAPER",
+            help="zimmermann2023, frances2014, huggett1993, calvano2020 or rust1987.",
+        ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="Where the runs and the report are saved.")],
     full: Annotated[bool, Option("--full", help="Run the whole design, however long.")] = False,
