@@ -20,8 +20,8 @@ from decisim.papers.rust1987 import BUSES, COSTS
 BINS, DISCOUNT, ODDS = 90, 0.9999, (0.3919, 0.5953, 0.0128)
 
 
-def rust_in_numpy():
-    """Newton's method on the fixed point, each from the last one, under the same optimiser."""
+def rust_in_numpy(is_warm=True):
+    """Newton's method on the fixed point, from the last one or from 0, under the same optimiser."""
     data = pl.read_csv(BUSES)
     mileage, replaced = data["mileage"].to_numpy(), (data["action"] == "replace").to_numpy()
     moves, bins, values = np.zeros((BINS, BINS)), np.arange(BINS), np.zeros(BINS)
@@ -29,7 +29,7 @@ def rust_in_numpy():
         np.add.at(moves, (bins, np.minimum(bins + added, BINS - 1)), odds)
 
     def log_likelihood(costs):
-        change = np.inf
+        change, values[:] = np.inf, values * is_warm
         while True:
             ahead = DISCOUNT * moves @ values
             keep, replace = ahead - 0.001 * costs[1] * bins, ahead[0] - costs[0]
@@ -67,8 +67,10 @@ def measure():
         return ds.fit("bus-engine", BUSES, "logit", free=COSTS, folds=folds, jobs=1).table
 
     assert np.allclose(ours(0).select(COSTS).row(0), rust_in_numpy(), atol=1e-3)
-    peer = "Dense NumPy, same optimiser", best_of(rust_in_numpy, 5)
-    yield Row("Rust's fit, with standard errors", best_of(lambda: ours(0), 5), "s", *peer)
+    seconds, work = best_of(lambda: ours(0), 5), "Rust's fit from its file, with standard errors"
+    for start, is_warm in ("from 0", False), ("from the last one", True):
+        peer = best_of(lambda is_warm=is_warm: rust_in_numpy(is_warm), 5)
+        yield Row(work, seconds, "s", f"Dense NumPy, each fixed point {start}", peer)
     yield Row("The same, with five folds held out", best_of(lambda: ours(5)), "s")
 
     choices = read_choices(random_choices(1_000_000), Bandit().prepare())

@@ -80,6 +80,10 @@ if __name__ == "__main__":
     rate, error = steady.metrics["first_interest"], steady.metrics["first_interest_error"]
     print(f"Steady state: r = {rate:.6f} ± {error:.0e}, K = {steady.mean('assets'):.4f}")
 
-    mechanisms = ["rational"]
-    result = ds.run(Aiyagari, mechanisms, steps=2000, runs=2, first_interest=rate)
-    print(result.summary(["interest", "capital", "mean_reward"]))
+    # Random saving rates eat up wealth, so the learners explore ever less.
+    learners = [
+        "q-learning:shared=all,exploration_decay=0.002",
+        "aco:planning=1,exploration_decay=0.002",
+    ]
+    result = ds.run(Aiyagari, ["rational", *learners], steps=4000, runs=2, first_interest=rate)
+    print(result.runs.select("mechanism", "interest", "capital", "mean_reward"))
