@@ -54,7 +54,7 @@ class ChoiceFit:
             raise InputError(f"{choices.source} has no row with both a state and an action.")
         self._built = model.build(seed)
         check_legal(self._built, choices)
-        for composition, free in candidates:
+        for composition, _ in candidates:
             mechanism = composition.groups[0].mechanism
             if len(composition.groups) > 1 or mechanism.spreads():
                 raise InputError(
