@@ -15,10 +15,7 @@ from timing import Row, best_of, show
 from decisim.catalog import builtin
 
 SMALL_RUN = "run forage -m greedy --steps 100"
-README_RUN = (
-    "run forage --set map_seed=1 -m random -m greedy -m lazy -m uct -m uct-rivals "
-    "--steps 200 --runs 3"
-)
+README_RUN = "run forage --set map_seed=1 -m random -m greedy -m uct-rivals --steps 200 --runs 5"
 
 
 def decisim(arguments, **environment):
