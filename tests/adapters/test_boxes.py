@@ -27,33 +27,33 @@ class Echo(gymnasium.Env):
         return action, float(action[0]), False, False, {}
 
 
-gymnasium.register("test/Echo-v0", Echo, max_episode_steps=10)
+gymnasium.register("test/BoxEcho-v0", Echo, max_episode_steps=10)
 
 
 def test_components_reach_the_environment_and_its_observation_the_state():
     def steady(model, state, chance):
         return 0.3, 1.7
 
-    simulation = ds.Simulation("gym:test/Echo-v0", steady)
+    simulation = ds.Simulation("gym:test/BoxEcho-v0", steady)
     simulation.advance(3)
     agent = simulation.agents().row(0, named=True)
     assert (agent["observation_0"], agent["observation_1"]) == pytest.approx((0.3, 1.7), abs=1e-7)
     assert (agent["last_action_0"], agent["last_action_1"]) == pytest.approx((0.3, 1.7), abs=1e-7)
-    assert ds.run("gym:test/Echo-v0", steady, steps=5).runs["test_return"][0] == pytest.approx(3)
+    assert ds.run("gym:test/BoxEcho-v0", steady, steps=5).runs["test_return"][0] == pytest.approx(3)
 
 
 def test_an_unbounded_observation_gets_the_range_of_random_play_unless_one_is_given():
-    seen = ds.from_gymnasium("test/Echo-v0").prepare().state["observation_1"]
+    seen = ds.from_gymnasium("test/BoxEcho-v0").prepare().state["observation_1"]
     assert (seen.low, seen.high) == pytest.approx((0, 2), abs=0.01)
-    told = ds.from_gymnasium("test/Echo-v0", observation_ranges="[[-5,5],[0,9]]").prepare()
+    told = ds.from_gymnasium("test/BoxEcho-v0", observation_ranges="[[-5,5],[0,9]]").prepare()
     assert told.state["observation_1"] == ds.Real(0, 9)
     with pytest.raises(ds.InputError, match=r"a pair .* for each of 2"):
-        ds.from_gymnasium("test/Echo-v0", observation_ranges=[[0, 1]]).prepare()
+        ds.from_gymnasium("test/BoxEcho-v0", observation_ranges=[[0, 1]]).prepare()
 
 
 def test_an_unbounded_action_is_refused():
     with pytest.raises(ds.InputError, match=r"unbounded action space.*finite ends"):
-        ds.from_gymnasium("test/Echo-v0", reach="1e999")
+        ds.from_gymnasium("test/BoxEcho-v0", reach="1e999")
 
 
 class Drift(ds.Model):

@@ -1,5 +1,6 @@
 """Models with real fields or continuous draws, against closed forms."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -264,3 +265,32 @@ def test_interpolation_is_exact_on_parabolas_and_its_lottery_keeps_the_mean(x, y
         x, abs=1e-9
     )
     assert min(weight for _, weight in corners) >= -1e-15
+
+
+class Flood(ds.Model):
+    discount = 0.9
+    risk: float = 0.1
+
+    def setup(self):
+        self.state, self.actions = {"x": ds.Real(0, 1, points=5)}, 1
+
+    def step(self, state, action, chance):
+        return ds.finish(-100.0) if chance.uniform() < self.risk else 1.0
+
+
+def test_the_error_of_a_jump_in_a_draw_is_covered_or_the_model_refused():
+    solved = 0
+    for risk in np.arange(0.02, 0.7, 0.02).tolist():
+        with contextlib.suppress(ds.InputError):
+            solution, solved = ds.solve(Flood, risk=risk), solved + 1
+            true = (1 - 101 * risk) / (1 - 0.9 * (1 - risk))
+            assert abs(solution.value - true) <= solution.approximation_error
+    assert solved > 20
+
+
+def test_a_pole_is_no_equilibrium():
+    def condition(solution):
+        return 1 / (solution.model.capital_share - 0.4123)
+
+    with pytest.raises(ds.InputError, match="by way of infinity"):
+        ds.find_equilibrium("growth", "capital_share", condition, between=(0.3, 0.6))

@@ -207,3 +207,23 @@ def test_the_command_gives_one_flat_object_for_each_mechanism():
     )
     assert logit["maintenance_cost_low"] == pytest.approx(2.293 - 1.96 * 0.554, abs=0.002)
     assert random["maintenance_cost_se"] is None
+
+
+class Decided(ds.Learner):
+    """Draws its next action as it learns, as SARSA does."""
+
+    def setup(self, task):
+        super().setup(task)
+        self.planned = 0
+
+    def choose(self, agent, seen, chance):
+        return self.planned
+
+    def update(self, agent, seen, action, reward, after, chance):
+        self.planned = chance.integer(0, 1)
+
+
+def test_a_learner_that_draws_its_action_before_its_turn_is_refused():
+    table = {"agent": [1] * 3, "step": [0, 1, 2], "room": [0, 1, 0], "action": [1, 0, 1]}
+    with pytest.raises(ds.InputError, match="Draw only in `choose`"):
+        ds.probabilities(Rooms, Decided, table | {"reward": [1.0] * 3})

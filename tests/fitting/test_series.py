@@ -125,3 +125,29 @@ def test_it_ranks_resumes_and_reports(tmp_path):
 def test_refusals(data, free, message):
     with pytest.raises(ds.InputError, match=message):
         ds.fit(Trend, data, "rule", free=free, steps=3)
+
+
+class Clock(ds.Model):
+    """Its reward is `rate` × the step, and `bonus` more."""
+
+    discount, episode_length = 0.9, 1000
+    rate: float = 1.0
+    bonus: int = 0
+
+    def setup(self):
+        if self.rate > 4:
+            raise ValueError("too fast")
+        self.state, self.actions = {"time": ds.Real()}, 1
+
+    def step(self, state, action, chance):
+        state.time += 1
+        return self.rate * state.time + self.bonus
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_rewards_with_gaps_give_the_exact_values_though_some_setups_fail(is_saved, tmp_path):
+    data = {"step": [10, 20, 40], "reward": [57.0, 77.0, 117.0]}
+    free, out = ["rate=0.5:5", "bonus=0:300"], tmp_path / "fit" if is_saved else None
+    fit = ds.fit(Clock, data, "random", free=free, runs=5, out=out)
+    assert fit.table.select("rate", "bonus").row(0) == pytest.approx((2, 37), abs=1e-3)
+    assert any("too fast" in note for note in fit.notes)

@@ -15,7 +15,7 @@ from decisim.data.order import order_of
 from decisim.data.table import Table, position, read_table
 from decisim.errors import InputError
 
-_OPTIONAL = "reward", "episode", "terminated"
+_OPTIONAL = "reward", "episode", "episode_step", "terminated"
 _TRUTH = {"false": 0, "true": 1, "no": 0, "yes": 1}
 
 
@@ -32,6 +32,7 @@ class Choices:
     rewards: NDArray[np.float64] | None
     payoffs: NDArray[np.float64] | None  # (rows, actions): what each action would have paid
     starts: NDArray[np.bool_]  # whether the row begins an episode
+    ages: NDArray[np.int64] | None  # the steps that its episode has had before it, if known
     terminated: NDArray[np.int8]  # 1, 0, or -1 if unknown
     is_known: NDArray[np.bool_]  # whether the state and the action are both there
     lines: NDArray[np.int64]
@@ -63,7 +64,11 @@ def read_choices(source: Any, model: Model) -> Choices:
     rewards = table.numbers("reward") if table.find("reward") else None
     if rewards is not None:
         notes += _gaps(table, "The reward", np.isnan(rewards))
-    rows = order.rows
+    rows, starts, ages = order.rows, order.starts, None
+    if table.find("episode_step"):
+        ages = table.whole_numbers("episode_step")
+        table.refuse(ages < 0, "episode_step", "but it counts from 0")
+        starts = starts | ((ages := ages[rows]) == 0)
     return Choices(
         agents=order.agents,
         first_row=order.first_row,
@@ -73,7 +78,8 @@ def read_choices(source: Any, model: Model) -> Choices:
         numbers=numbers[rows],
         rewards=None if rewards is None else rewards[rows],
         payoffs=np.column_stack([table.numbers(name)[rows] for name in paid]) if paid else None,
-        starts=order.starts,
+        starts=starts,
+        ages=ages,
         terminated=_terminated(table)[rows],
         is_known=is_known[rows],
         lines=table.lines[rows],

@@ -1,6 +1,7 @@
 """Which line of a text file is its header, and which sign separates its cells."""
 
 import csv
+import functools
 import re
 import statistics
 from dataclasses import dataclass
@@ -27,10 +28,17 @@ def find_header(lines: list[text.Line]) -> Header:
     declared = re.match('"?sep=(.)', lines[0][1], re.IGNORECASE)
     lines = lines[bool(declared) :]
     signs = declared[1] if declared else "\t;|, "
-    tables = {sign: [_cells(line, sign) for line in lines] for sign in signs + NO_SEPARATOR}
+
+    @functools.cache
+    def rows_by(sign: str) -> list[list[str]]:
+        return [_cells(line, sign) for line in lines]
+
+    written = "".join(line for _, line in lines)
+    signs = "".join(sign for sign in signs if sign in written or sign == " ") + NO_SEPARATOR
     # Observations have a column `step`, which tells their header from any title.
     for needs_step in (True, False):
-        for sign, rows in tables.items():
+        for sign in signs:
+            rows = rows_by(sign)
             row = _row_with_step(rows, sign) if needs_step else _row_of_names(rows, lines, sign)
             if row is not None:
                 has_row_names = _has_row_names(rows[row:], lines[row:], sign)

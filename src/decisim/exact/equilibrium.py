@@ -16,6 +16,7 @@ Condition = Callable[[Solution], float]
 # As shares of the range of prices.
 _TOLERANCE, _FIRST_STEP, _SLOPE_STEP = 1e-6, 1 / 200, 1e-3
 _GROWTH = 3  # of each step outwards
+_POLE = 10  # times as large as at the ends of its bracket, a condition is at no root
 _RETREATS = 8  # from prices at which the model cannot be solved
 
 
@@ -94,6 +95,11 @@ def equilibrium_of(
         error.sign = math.copysign(1, known[nearest])
         raise error
     price = float(brentq(excess, *ends, xtol=_TOLERANCE * width))
+    if abs(excess(price)) > _POLE * max(abs(excess(end)) for end in ends):
+        raise NotSolvable(
+            f"The condition changes its sign at {name}={price:.6g} by way of infinity, and not of "
+            "0. Write it as a difference, or keep that price out of `between`."
+        )
     solution = trials.at(price, with_accuracy=True)
     metrics = {name: price, "residual": judge(solution)}
     if isinstance(found := solution.found, Approximation) and found.coarse:

@@ -16,7 +16,7 @@ from decisim.exact.sweeps import KEEP, SEARCH, Sweeps
 from decisim.exact.tables import MAX_OUTCOMES, grid_points, refusal, tabulate, twin_of
 
 NODES = 3, 5, 7, 11, 21, 41, 81, 161, 321  # for each continuous draw
-_USUAL_NODES = 7
+_USUAL_NODES, _FOR_JUMPS = 7, 41
 # In outcomes: the most for one search of the whole grid, and what more nodes or a check may take.
 MAX_SWEEP, _QUICK_SWEEP, _AFFORDABLE = 400_000_000, 10_000_000, 20_000_000
 _CHECKED_POINTS = 48
@@ -165,10 +165,15 @@ class _Errors:
         """Against the finest rule that is affordable. It counts twice, being inexact itself."""
         if not self._has_draws:
             return 0.0
-        other = self._finest if nodes < self._finest else NODES[NODES.index(nodes) - 1]
-        for each in {nodes, other} - self._by_nodes.keys():
+        others = {self._finest if nodes < self._finest else NODES[NODES.index(nodes) - 1]}
+        if nodes >= _FOR_JUMPS:  # Across a jump, any two rules may agree by luck.
+            others |= set([each for each in NODES if each <= self._finest][-4:])
+        for each in {nodes, *others} - self._by_nodes.keys():
             self._by_nodes[each] = self._backups(KEEP, each)["value"]
-        by_step = np.abs(self._by_nodes[nodes] - self._by_nodes[other]).mean(axis=1)
+        # A jump's error falls in step with the nodes, so a far coarser rule's gap is scaled down.
+        own = self._by_nodes[nodes]
+        gaps = [np.abs(own - self._by_nodes[n]) * min(1, 2 * n / nodes) for n in others]
+        by_step = np.max(gaps, axis=0).mean(axis=1)
         return float(2 * by_step @ self._visits.sum(axis=1))
 
     def needs_more_nodes(self, nodes: int) -> bool:

@@ -163,7 +163,10 @@ class Solution:
     def _chain(self, policy: ArrayLike | None) -> Chain:
         found, model = self.optimum, self.model
         if policy is None and model.horizon:
-            raise InputError("With a horizon the optimal policy changes by step. Give a policy.")
+            raise InputError(
+                "With a horizon the optimal policy changes by step, so it has no one chain or long "
+                "run. Run `rational` for its means, or give a policy to a method that takes one."
+            )
         if policy is None and isinstance(found, Optimum):
             return Chain.of_pairs(found.tables, found.planned_pairs[0])
         if policy is None:

@@ -17,6 +17,7 @@ from decisim.fitting.maximum import CONVERGED, ON_BOUND, UNIDENTIFIED, UNSETTLED
 # From points, a count of runs and a set of seeds, to (points, runs, numbers); NaN if it fails.
 Simulate = Callable[[Floats, int, int], Floats]
 _SEARCH_SEEDS, _CHECK_SEEDS, _RIVAL_SEEDS, _LOCAL_SEEDS = range(4)  # Each step takes two sets.
+_WHOLE_SEEDS = 99
 _LOCAL_STEPS, _LONGEST_STEP = 10, 2  # The second is in arms.
 _FIRST_REACH, _LEAST_REACH, _MOST_REACH = 0.04, 1e-4, 0.3  # of the ranges, each way
 _LEAST_BEND = 1e-6  # in any direction, as a share of the most
@@ -44,7 +45,7 @@ class Calibration:
 
     def fit(self, seed: int) -> dict[str, Any]:
         point = self._search(seed) if self._free else np.zeros(0)
-        found = self._refine(point) if len(self._real) else _Refined(CONVERGED, point, np.zeros(0))
+        found = self._climb(point) if len(self._real) < len(point) else self._refine(point)
         point, status, culprits = found.point, found.status, found.culprits
         room = np.minimum(point - self._low, self._high - point) / self._widths
         if status != UNIDENTIFIED and (room <= _LEAST_REACH).any():
@@ -86,6 +87,29 @@ class Calibration:
             raise (error.__cause__ if isinstance(error.__cause__, InputError) else error) from None
         return np.array(found.x, float)
 
+    def _climb(self, point: Floats) -> _Refined:
+        """A pattern search over the whole numbers, with the real ones refined at each trial."""
+        whole = np.flatnonzero([each.is_whole for each in self._free])
+        known: dict[bytes, tuple[float, _Refined]] = {}
+
+        def judged(trial: Floats) -> tuple[float, _Refined]:
+            if (key := trial[whole].tobytes()) not in known:
+                found = self._refine(trial)
+                runs = self._simulate(found.point[np.newaxis], self._runs, _WHOLE_SEEDS)[0]
+                known[key] = float(self._target.distance(runs)), found
+            return known[key]
+
+        best, strides = judged(point), np.ceil(self._widths * _FIRST_REACH)
+        while True:
+            moves = np.vstack([side * np.diag(strides)[whole] for side in (1, -1)])
+            trials = map(judged, np.clip(best[1].point + moves, self._low, self._high))
+            if better := next((trial for trial in trials if trial[0] < best[0]), None):
+                best = better
+            elif strides[whole].max() <= 1:
+                return best[1]
+            else:
+                strides = np.ceil(strides / 2)
+
     def _refine(self, point: Floats) -> _Refined:
         """Step until a step is within its own noise.
 
@@ -95,6 +119,8 @@ class Calibration:
         from scipy.special import stdtrit
 
         real, widths = self._real, self._widths[self._real]
+        if not len(real):
+            return _Refined(CONVERGED, point, np.zeros(0))
         axes, reach = np.eye(len(real)), np.full(len(real), _FIRST_REACH)
         for number in range(_LOCAL_STEPS):
             middle, arms, local = self._local(point, axes * reach[:, np.newaxis], number)

@@ -33,7 +33,8 @@ def data_figure(parts: list[Panel], caption: str) -> Picture:
                 axes.errorbar([place], mean, ends, **look[name].point())
                 axes.set(xticks=[], xlim=(0, len(part.fitted) + 1))
                 continue
-            axes.plot(part.x, mean, **look[name].line())
+            style = look[name]
+            axes.plot(part.x, mean, marker=style.marker, ms=4, markevery=0.2, **style.line())
             if band:
                 axes.fill_between(part.x, *band, color=look[name].colour, alpha=0.15, linewidth=0)
         if len(part.x) == 1:

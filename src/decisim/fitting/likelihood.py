@@ -13,10 +13,11 @@ from decisim.core.model import Model, building
 from decisim.data.choices import Choices
 from decisim.errors import InputError
 from decisim.exact.tables import Floats, Indices
+from decisim.fitting.episodes import with_ages
 from decisim.fitting.free import applied
 from decisim.fitting.odds import Odds
 from decisim.fitting.replay import Replay
-from decisim.fitting.situations import ages_of, distinct, legal_actions
+from decisim.fitting.situations import distinct, legal_actions
 from decisim.mechanisms.learners.learner import Learner
 from decisim.native.origin import is_ours
 
@@ -102,7 +103,7 @@ class Likelihood:
         built, known = self._models.model, choices.is_known
         if reason := mechanism.refusal(built):
             raise InputError(reason)
-        ages = ages_of(choices) if built.horizon else None
+        ages = with_ages(built, choices).ages if built.horizon else None
         firsts, self._numbers = distinct(built, choices.states, ages)
         self._states = choices.states[firsts]
         self._clusters, self.agent_of_cluster = clusters_of(choices)

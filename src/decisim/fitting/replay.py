@@ -12,6 +12,7 @@ from decisim.core.model import Model
 from decisim.data.choices import Choices
 from decisim.errors import InputError
 from decisim.exact.tables import Floats
+from decisim.fitting.episodes import endings
 from decisim.fitting.situations import distinct, mean_outcomes
 from decisim.mechanisms.learners.learner import Learner
 from decisim.native import Compiled, address_of, explained, kernel, records, state_at, unchecked
@@ -19,13 +20,12 @@ from decisim.native.origin import is_ours
 from decisim.simulation.group import parts_with
 from decisim.simulation.streams import Purpose
 
-_SURE = 1e-9
-
 
 class _Kernel(Compiled):
     def __init__(self, model: Model, learner: Mechanism, seed: int) -> None:
         self.model, self.learner = model, learner
         self.chance, self.odds = Chance(seed, Purpose.LEARN), np.zeros((1, model.action_count))
+        self.draws_in_learning = False
 
     @kernel
     @unchecked
@@ -52,7 +52,9 @@ class _Kernel(Compiled):
             learner._impose(model, agent, state, int(np.int64(turn.action)), paid)
             if turn.learns:
                 after = state_at(states, turn.row + turn.has_next)
+                counter = chance.counter
                 learner.learn(model, agent, after, turn.reward, turn.ends, turn.stops, chance)
+                self.draws_in_learning |= chance.counter != counter
             if turn.closes:
                 learner.reflect(model, chance)
         model.sim_clock.now = 0
@@ -100,7 +102,7 @@ class Replay:
         follows = ~restarts & (np.roll(choices.steps, -1) == choices.steps + 1)
         turns["has_next"] = follows & np.roll(choices.is_known, -1)
         if not is_myopic:
-            turns["ends"] = self._endings(model, is_last, restarts)
+            turns["ends"] = endings(model, choices)
         turns["stops"] = restarts & ~turns["ends"]
         can_learn = turns["has_next"] | turns["ends"] | is_myopic
         turns["learns"] = can_learn & np.isfinite(turns["reward"])
@@ -116,22 +118,6 @@ class Replay:
             turns = turns[order := np.argsort(time, kind="stable")]
             turns["closes"], turns["tick"] = np.diff(time[order], append=-1) != 0, rows + 1
         return turns
-
-    def _endings(self, model: Model, is_last: Any, restarts: Any) -> NDArray[np.bool_]:
-        """From the column `terminated`, or else from the model where it leaves no doubt."""
-        choices = self._choices
-        is_open = (choices.terminated < 0) & choices.is_known
-        if not is_open.any():
-            return np.asarray(choices.terminated == 1)
-        odds = mean_outcomes(model, choices.states[self._firsts])[1][self._numbers, choices.actions]
-        has_episodes = choices.starts.sum() > len(choices.agents)
-        may_end = (odds > _SURE) & (odds < 1 - _SURE) & (restarts | (not has_episodes))
-        if len(unsure := np.flatnonzero(is_open & may_end & ~is_last)):
-            raise InputError(
-                f"{choices.where(unsure[0])}: this step may or may not have ended its episode, "
-                "and a learner needs to know. Give a column `terminated`, of 0 and 1."
-            )
-        return np.asarray(np.where(is_open, odds > 1 - _SURE, choices.terminated == 1))
 
     def odds(
         self, model: Model, learner: Learner, is_new_model: bool, whole: bool = False
@@ -154,6 +140,13 @@ class Replay:
         found = np.ones((len(choices.steps), model.action_count if whole else 1))
         with explained():
             self._kernel.run(self._turns, choices.states, self._payoffs, found)
+        choose: Any = type(learner).choose
+        if self._kernel.draws_in_learning and not is_ours(choose):
+            raise InputError(
+                f"{learner.name} draws at random as it learns, and has its own `choose`. It may "
+                "settle on an action before its turn, as SARSA does, and then cannot be told what "
+                "was really chosen. Draw only in `choose`, or fit it to series."
+            )
         return found
 
     def _retune(self, learner: Learner) -> bool:

@@ -45,12 +45,6 @@ def distinct(
     return firsts, numbers
 
 
-def ages_of(choices: Choices) -> Indices:
-    """How many steps into its episode each row is."""
-    rows = np.arange(len(choices.steps))
-    return choices.steps - choices.steps[np.maximum.accumulate(np.where(choices.starts, rows, 0))]
-
-
 class Inspector(Compiled):
     def __init__(self, model: Model) -> None:
         self.model, self.chance = twin_of(model), Chance()

@@ -11,6 +11,7 @@ from decisim.core.mechanism import NO_PARENT, Mechanism, Task
 from decisim.core.model import Model
 from decisim.data.choices import Choices
 from decisim.exact.tables import Floats, twin_of
+from decisim.fitting.episodes import since_start
 from decisim.mechanisms.learners.learner import Learner
 from decisim.native import Compiled, address_of, explained, kernel, records, state_at
 from decisim.simulation.streams import Purpose
@@ -97,6 +98,7 @@ def simulate(
     with explained():
         _Actor(model, built, lapses, seed).pack(model.binding).play(turns, states, present, payoffs)
     turns = np.sort(turns, order="row")
+    starts = like.starts | np.roll(turns["ends"], 1)
     return dataclasses.replace(
         like,
         states=states,
@@ -104,6 +106,7 @@ def simulate(
         numbers=turns["action"].copy(),
         rewards=turns["reward"].copy(),
         payoffs=None if like.payoffs is None else payoffs,
-        starts=like.starts | np.roll(turns["ends"], 1),
+        starts=starts,
+        ages=since_start(starts, np.arange(count)),
         terminated=turns["ends"].astype(np.int8),
     )

@@ -14,6 +14,7 @@ from decisim.core.model import Model
 from decisim.data.choices import Choices
 from decisim.errors import InputError, RunError
 from decisim.exact.tables import Floats
+from decisim.fitting.episodes import with_ages
 from decisim.fitting.estimation import Estimation, Estimator, of_agent
 from decisim.fitting.free import Free
 from decisim.fitting.likelihood import LAPSES, Likelihood
@@ -54,6 +55,7 @@ class ChoiceFit:
             raise InputError(f"{choices.source} has no row with both a state and an action.")
         self._built = model.build(seed)
         check_legal(self._built, choices)
+        self._choices = choices = with_ages(self._built, choices)
         for composition, _ in candidates:
             mechanism = composition.groups[0].mechanism
             if len(composition.groups) > 1 or mechanism.spreads():

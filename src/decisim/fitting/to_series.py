@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from decisim.views.canvas import Picture
 
 MAX_NUMBERS = 200_000_000  # simulated in one stage: points × runs × recorded steps
+_EXACT = 1e-4  # a distance that the tolerance of the search explains
 _SEED_SETS, _RECOVERY_SEEDS = 1_000_000, 100  # Seeds of sets lie apart from those of runs.
 
 
@@ -52,7 +53,9 @@ class Question:
             raise InputError(f"{data.source} has no numbers to fit after step 0.")
         observed = np.concatenate([data.columns[name][known[name]] for name in at])
         steps = np.concatenate(list(at.values()))
-        return cls(int(steps.max()), int(np.gcd.reduce(steps)) or 1, list(at), at, observed)
+        # One agent's `reward` is a mean since the last record, which gaps must not lengthen.
+        every = 1 if "reward" in at else int(np.gcd.reduce(steps)) or 1
+        return cls(int(steps.max()), every, list(at), at, observed)
 
     def parts(self, numbers: Floats) -> list[Floats]:
         """Each name's, along the last axis."""
@@ -141,17 +144,19 @@ class SeriesFit:
                 f"A stage of this fit would record {count:,} steps, over the limit of "
                 f"{MAX_NUMBERS:,}. Use fewer runs, or data at fewer steps."
             )
-        cells = []
+        cells, seed = [], run_seed(self._seed, _SEED_SETS + seeds)
         for number, point in enumerate(points):
             try:
-                cells.append(self._job(composition, free, point, number))
-            except InputError as error:
+                cell = self._job(composition, free, point, number)
+                if self._stages.folder:  # To save a stage, every one of its models is set up.
+                    cell.model.prepare(seed)
+                cells.append(cell)
+            except (InputError, RunError) as error:
                 self._refused.setdefault(label, str(error))
         found = np.full(
             (len(points), runs, 1 if question.observed is None else len(question.observed)), np.nan
         )
         if cells:
-            seed = run_seed(self._seed, _SEED_SETS + seeds)
             result = self._stages.run(cells, runs, seed, (label, points.tolist()))
             if len(result.failed) < len(result.runs):
                 found = question.read(result, len(points), runs)
@@ -191,7 +196,7 @@ class SeriesFit:
             f"{label} failed at some points, which count as infinitely far: {why}"
             for label, why in self._refused.items()
         ]
-        if rows[0].get("p_value", 1) <= 1 / (self._runs + 1):
+        if rows[0].get("p_value", 1) <= 1 / (self._runs + 1) and rows[0]["distance"] > _EXACT:
             notes.append(
                 f"The data are further from {rows[0]['mechanism']} than any of its own "
                 f"{self._runs} runs is. Unless they have errors of measurement, even the best "
