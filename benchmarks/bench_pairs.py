@@ -74,7 +74,8 @@ def time_pair(world, mechanism):
     small, large = SIZES.get(world, [{}, {}])
     steps = steps_for(world, mechanism, small)
     many = steps if world in SIZES else 10 * steps
-    ds.run(world, mechanism, steps=2, **small)
+    for size in small, large:  # Large crowds have a loop of their own to compile.
+        ds.run(world, mechanism, steps=2, **size)
     study = ds.Study(world, [mechanism], steps=many, runs=1, set=large)
     return [
         per_agent_step(lambda: ds.run(world, mechanism, steps=steps, jobs=1, **small)),

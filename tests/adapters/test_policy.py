@@ -3,6 +3,7 @@ import json
 import pickle
 import random
 import runpy
+import time
 from pathlib import Path
 
 import numpy as np
@@ -301,6 +302,21 @@ def test_a_trained_policy_outlives_random_foragers():
     pytest.importorskip("stable_baselines3")
     example = runpy.run_path(str(EXAMPLE))
     runs = example["compete"](example["train"](3000), steps=60, runs=8).runs
+    assert "error" not in runs
     lead = runs["final_population.policy:function=trained"]
     lead -= runs["final_population.random"]
     assert lead.mean() > 3 * lead.std() / np.sqrt(len(lead))
+
+
+def test_runs_never_call_one_function_at_the_same_time():
+    inside, most = [], []
+
+    def slow(observations, legal):
+        inside.append(1)
+        time.sleep(0.002)
+        most.append(len(inside))
+        inside.pop()
+        return legal.argmax(axis=1)
+
+    ds.run("forage", slow, steps=10, runs=4, jobs=2, **FORAGE)
+    assert max(most) == 1

@@ -21,6 +21,7 @@ from decisim.core.settings import setting
 from decisim.errors import InputError
 from decisim.native import python_only, tag
 from decisim.native.faults import explained
+from decisim.native.origin import is_ours
 from decisim.simulation.simulation import Simulation
 from decisim.simulation.streams import Purpose
 
@@ -113,6 +114,10 @@ class Policy(PythonPlayback):
         return self._viewpoint.names
 
     # Setting up.
+
+    def _is_thread_safe(self) -> bool:
+        """A user's runs may all reach one network, which keeps state during a call."""
+        return self.function is None and is_ours(type(self))
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -331,6 +331,11 @@ class Mechanism(Settings, Compiled, interface=True):
         return f"{self.name}:{typed}" if typed else self.name
 
     @python_only
+    def _is_thread_safe(self) -> bool:
+        """Whether several runs of it may go on at once in one process."""
+        return True
+
+    @python_only
     def refusal(self, model: Model) -> str | None:
         """Why this mechanism cannot run on a prepared model, or None if it can."""
         for need in self.needs:

@@ -114,7 +114,8 @@ def real_policies(outcomes: Outcomes) -> Picture:
         low, high = axes.get_ylim()
         if (spare := 0.1 * max(abs(low), abs(high)) - (high - low)) > 0:
             axes.set_ylim(low - spare / 2, high + spare / 2)
-    figure.key({"optimal": Style(OPTIMAL, "s"), "chosen": Style("#222222", "o")}, lines=False)
+    key = {"optimal": Style(OPTIMAL, "s"), "chosen": Style("#222222", "o")}
+    figure.key(key | {"where the optimum goes": Style(f"{REACHED}70", "s")}, lines=False)
     figure.label(spoken(slices.across), "" if columns else "Action")
     figure.caption = (
         f"The final policy in {which}, at points of the solver's grid. A learner does not explore "
