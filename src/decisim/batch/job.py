@@ -63,6 +63,9 @@ class Job:
             if wider := {name: value for name, value in ahead.items() if value != now.get(name)}:
                 object.__setattr__(self, "model", self.model.replace(wider))
 
+    def is_thread_safe(self) -> bool:
+        return all(group.mechanism._is_thread_safe() for group in self.composition.groups)
+
     def replicate(self, run: int, seed: int) -> "Job":
         twin = object.__new__(Job)  # quicker than `replace`, which would check it all again
         vars(twin).update(vars(self), run=run, seed=seed)

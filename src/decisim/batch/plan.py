@@ -130,8 +130,7 @@ class Plan:
             return execute_here
         if self.cells[0].model.interpreted and not is_ours(type(self.cells[0].model)):
             workers = 1  # Plain Python reads globals as it runs, and another `setup` may fill them.
-        groups = (group for cell in self.cells for group in cell.composition.groups)
-        if not all(group.mechanism._is_thread_safe() for group in groups):
+        if not all(cell.is_thread_safe() for cell in self.cells):
             workers = 1
         # Cores that no planning run would occupy help the others with their ticks.
         planning = sum(

@@ -1,5 +1,6 @@
 """What a Dask worker does for a study."""
 
+import contextlib
 import shutil
 import threading
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ class PayloadPlugin(WorkerPlugin):
         self.stop = np.zeros(1, dtype=np.int64)
         self._folder = Path(worker.local_directory, self.name)
         self._memory_limit = worker.memory_manager.memory_limit
-        self._lock, self._one_child = threading.Lock(), threading.Lock()
+        self._lock, self._one_child, self._one_run = (threading.Lock() for _ in range(3))
         self._cells: list[Job] = []
 
     def teardown(self, worker: Worker) -> None:
@@ -35,7 +36,9 @@ class PayloadPlugin(WorkerPlugin):
         with self._lock:  # Unpacked by the first task, so that a failure reaches the user.
             self._cells = self._cells or self._payload.unpack(self._folder)
         starter = Starter(stop=self.stop)
-        return [outcome_of(self._cells, run, starter) for run in runs]
+        is_safe = all(self._cells[cell].is_thread_safe() for cell, _, _ in runs)
+        with contextlib.nullcontext() if is_safe else self._one_run:
+            return [outcome_of(self._cells, run, starter) for run in runs]
 
     def execute_isolated(self, runs: Sequence[Run]) -> list[Outcome | str]:
         with self._one_child:  # Each child may take all of the worker's memory.
