@@ -11,7 +11,7 @@ from decisim.catalog.matching import refusal
 from decisim.catalog.names import MechanismLike, ModelLike, as_mechanism, as_model
 from decisim.catalog.user_files import REFERENCE, load_object
 from decisim.core.declaration import HOOKS
-from decisim.core.mechanism import Mechanism
+from decisim.core.mechanism import Mechanism, decides_in_python
 from decisim.core.model import Model
 from decisim.errors import DecisimError
 from decisim.exact.remembered import best_of
@@ -128,7 +128,7 @@ def _check_mechanism(mechanism: Mechanism, models: list[Model]) -> Iterator[Find
 
     def on(model: Model) -> Finding:
         def trial() -> None:
-            in_python = type(mechanism)._between_ticks is not Mechanism._between_ticks
+            in_python = decides_in_python(mechanism)
             is_slow = mechanism.splits or in_python
             _run(model, mechanism, _AGENT_STEPS // 100 if is_slow else _AGENT_STEPS)
 

@@ -31,3 +31,7 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     choices = f" Choose from: {', '.join(names)}." if names else " There are none."
     return InputError(f"Unknown {kind} '{name}'.{hint}{choices}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -15,7 +15,8 @@ from decisim.analysis.differences import (
     ranked_pairs,
 )
 from decisim.analysis.estimates import estimate
-from decisim.analysis.names import counted, describe, in_sentence, listed
+from decisim.analysis.names import describe, in_sentence, listed
+from decisim.errors import counted
 
 _MOST_NAMED_POINTS = 6
 

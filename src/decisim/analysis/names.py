@@ -33,10 +33,6 @@ def in_sentence(column: str) -> str:
     return words if "." in words else words.replace("_", " ")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(items: Sequence[str], most: int = 6) -> str:
     """`a, b and c`, or the first few and how many more there are."""
     if len(items) > most:

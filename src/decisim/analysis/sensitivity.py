@@ -12,8 +12,8 @@ from decisim.analysis import indices
 from decisim.analysis.blocks import FEWEST_BLOCKS, Blocks
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.indices import Array
-from decisim.analysis.names import counted, describe, in_sentence, listed
-from decisim.errors import InputError
+from decisim.analysis.names import describe, in_sentence, listed
+from decisim.errors import InputError, counted
 
 _SOBOL = [f"{name}{end}" for name in ("first_order", "total") for end in ("", "_low", "_high")]
 _MORRIS = ["mu_star", "mu_star_low", "mu_star_high", "mu", "sigma"]

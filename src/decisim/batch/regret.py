@@ -15,7 +15,7 @@ from decisim.batch.threads import worker_count
 from decisim.catalog.composition import Composition, CompositionLike
 from decisim.catalog.names import MechanismLike, ModelLike, as_mechanism, as_model, takes_parameters
 from decisim.core import needs
-from decisim.core.mechanism import Mechanism, Rule
+from decisim.core.mechanism import Mechanism, Rule, decides_in_python
 from decisim.core.model import Model
 from decisim.errors import InputError
 from decisim.mechanisms.uct.planner import UCT
@@ -109,7 +109,7 @@ def _planner(given: Mechanism | None, crowd: Composition, model: Model) -> Mecha
         if reason := suited.refusal(kind):
             raise InputError(reason)
         learns = type(suited).welcome not in (Mechanism.welcome, UCT.welcome)
-        in_python = type(suited)._between_ticks is not Mechanism._between_ticks
+        in_python = decides_in_python(suited)
         if learns or in_python or suited.spreads():
             raise InputError(f"`planner` must be a planner or a rule, and not {planner.label()}.")
     return planner

@@ -422,3 +422,12 @@ def rule_from(function: Callable[[Any, State, Chance], Any]) -> Rule:
 
 def _blank_rule(_loader: object, function: Any) -> Rule:
     return rule_from(function)
+
+
+def has_learning(mechanism: Mechanism) -> bool:
+    kind = type(mechanism)
+    return kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
+
+
+def decides_in_python(mechanism: Mechanism) -> bool:
+    return type(mechanism)._between_ticks is not Mechanism._between_ticks

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from decisim.core import action_space
 from decisim.core.model import Model
-from decisim.data.cells import counted, listed
+from decisim.data.cells import listed
 from decisim.data.table import Table
+from decisim.errors import counted
 from decisim.maps.table import is_number
 
 FROM_ONE = "If the codes start from 1, as in R and Stata, subtract 1 or use names"

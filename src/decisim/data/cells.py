@@ -46,10 +46,6 @@ def first(wrong: pl.Series | NDArray[np.bool_]) -> int | None:
     return int(marks.argmax()) if marks.any() else None
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listed(names: list[str], most: int = 20) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

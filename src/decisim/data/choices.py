@@ -10,10 +10,10 @@ from decisim.core.fields import Integer
 from decisim.core.model import Model
 from decisim.core.presentation import Presentation
 from decisim.data.actions import FROM_ONE, action_names, payoff_columns, read_actions
-from decisim.data.cells import counted, first, listed
+from decisim.data.cells import first, listed
 from decisim.data.order import order_of
 from decisim.data.table import Table, position, read_table
-from decisim.errors import InputError
+from decisim.errors import InputError, counted
 
 _OPTIONAL = "reward", "episode", "episode_step", "terminated"
 _TRUTH = {"false": 0, "true": 1, "no": 0, "yes": 1}

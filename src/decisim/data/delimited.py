@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from decisim.data.cells import Cells, check_rows, counted, first
+from decisim.data.cells import Cells, check_rows, first
 from decisim.data.header import NO_SEPARATOR, Header, find_header
-from decisim.errors import InputError
+from decisim.errors import InputError, counted
 from decisim.maps import text
 
 MAX_BYTES = 2_000_000_000

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from decisim.data.cells import counted, first, is_missing
+from decisim.data.cells import first, is_missing
 from decisim.data.table import Table
-from decisim.errors import InputError
+from decisim.errors import InputError, counted
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from decisim.core.actions import nearest_option
 from decisim.core.chance import Chance
-from decisim.core.mechanism import Mechanism
+from decisim.core.mechanism import Mechanism, has_learning
 from decisim.core.model import Model
 from decisim.errors import RunError
 from decisim.exact.listing import first_state, next_state
@@ -50,7 +50,7 @@ class Decisions(Compiled):
             # An outside simulator finds a state's mask by its address, so none may be copied.
             found = self.mechanism.greedy_actions(self.model, states)
             return None if found is None else found[rows]
-        learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
+        learns = has_learning(self.mechanism)
         if learns and not self.mechanism._set_step(step):
             return None
         actions = np.zeros(len(rows))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from decisim.analysis.names import counted, listed
+from decisim.analysis.names import listed
 from decisim.batch.progress import Progress, shown
 from decisim.batch.run import as_compositions
 from decisim.batch.run import run as run_model
@@ -21,7 +21,7 @@ from decisim.core.model import Model
 from decisim.data.aggregates import read_aggregates
 from decisim.data.choices import read_choices
 from decisim.data.table import read_table
-from decisim.errors import InputError
+from decisim.errors import InputError, counted
 from decisim.fitting.free import FreeLike, free_of_each, read_free
 from decisim.fitting.likelihood import Likelihood
 from decisim.fitting.result import Fit

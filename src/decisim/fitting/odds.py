@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from decisim.core.action_space import nearest_listed
 from decisim.core.chance import Chance
-from decisim.core.mechanism import Mechanism, Task
+from decisim.core.mechanism import Mechanism, Task, has_learning
 from decisim.core.model import Model
 from decisim.errors import InputError, RunError
 from decisim.exact.behaviour import Decisions, list_choice
@@ -72,8 +72,8 @@ class Odds:
         return odds
 
     def _listed(self, model: Model, built: Mechanism, by_age: list[Any]) -> Floats | None:
-        kind, odds = type(built), np.zeros((len(self._states), model.action_count))
-        learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
+        odds = np.zeros((len(self._states), model.action_count))
+        learns = has_learning(built)
         lister = _Lister(model, built).pack(model.binding)
         for rows in by_age:
             if learns and not built._set_step(int(self._ages[rows[0]])):

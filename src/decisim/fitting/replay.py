@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisim.analysis.names import counted
 from decisim.core.chance import Chance
 from decisim.core.mechanism import NO_PARENT, Mechanism, Task
 from decisim.core.model import Model
 from decisim.data.choices import Choices
-from decisim.errors import InputError
+from decisim.errors import InputError, counted
 from decisim.exact.tables import Floats
 from decisim.fitting.episodes import endings
 from decisim.fitting.situations import distinct, mean_outcomes

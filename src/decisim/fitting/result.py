@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from decisim.analysis.digits import beside_margin, number
-from decisim.analysis.names import counted, listed
-from decisim.errors import InputError, unknown
+from decisim.analysis.names import listed
+from decisim.errors import InputError, counted, unknown
 from decisim.exact.tables import Floats
 from decisim.fitting.maximum import CONVERGED, ON_BOUND, ROUGH, UNIDENTIFIED, UNSETTLED
 

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from decisim.analysis.names import counted
 from decisim.batch.job import Job
 from decisim.catalog.composition import Composition
 from decisim.core.action_space import has_components
 from decisim.core.model import Model
 from decisim.data.choices import Choices
-from decisim.errors import InputError, RunError
+from decisim.errors import InputError, RunError, counted
 from decisim.exact.tables import Floats
 from decisim.fitting.episodes import with_ages
 from decisim.fitting.estimation import Estimation, Estimator, of_agent

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from decisim.analysis.digits import with_margin
 from decisim.analysis.estimates import CONFIDENCE, estimate
-from decisim.analysis.names import counted, listed
+from decisim.analysis.names import listed
+from decisim.errors import counted
 
 ABOUT_VERDICTS = (
     "Each verdict is computed. A claim holds if every number that it rests on passes the test over "

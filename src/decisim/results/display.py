@@ -12,10 +12,10 @@ from decisim.analysis.answer import answer, answer_on, cautions
 from decisim.analysis.blocks import Blocks
 from decisim.analysis.columns import Outcomes
 from decisim.analysis.digits import beside_margin, with_margin
-from decisim.analysis.names import counted, in_sentence
+from decisim.analysis.names import in_sentence
 from decisim.analysis.sensitivity import sensitivity
 from decisim.analysis.summary import summary
-from decisim.errors import InputError
+from decisim.errors import InputError, counted
 from decisim.storage.dataset import Dataset
 
 MAX_ROWS = 40

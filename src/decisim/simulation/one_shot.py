@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from decisim.core.agents.header import row_of, set_last_action
 from decisim.core.chance import Chance
-from decisim.core.mechanism import Mechanism, Rule
+from decisim.core.mechanism import Mechanism, Rule, decides_in_python
 from decisim.core.model import Model
 from decisim.errors import RunError
 from decisim.exact.behaviour import list_choice
@@ -88,7 +88,7 @@ class _Round(Compiled):
 def _can_be_listed(mechanism: Mechanism) -> bool:
     """Asking it again and again must change nothing."""
     is_steady = isinstance(mechanism, Rule) or is_ours(type(mechanism))
-    is_compiled = type(mechanism)._between_ticks is Mechanism._between_ticks
+    is_compiled = not decides_in_python(mechanism)
     return is_steady and is_compiled and not (mechanism.splits or mechanism.in_turn)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisim.catalog.composition import Composition
-from decisim.core.mechanism import Mechanism
+from decisim.core.mechanism import Mechanism, decides_in_python
 from decisim.core.model import Model, building
 from decisim.core.seeding import seed_key
 from decisim.core.world import World
@@ -28,7 +28,7 @@ def is_repeatable(model: Model, composition: Composition) -> bool:
     def holds_only_arrays(mechanism: Mechanism) -> bool:
         is_known = is_ours(type(mechanism)) or hasattr(mechanism, "source")
         inner = (each for each in mechanism.settings().values() if isinstance(each, Mechanism))
-        is_compiled = type(mechanism)._between_ticks is Mechanism._between_ticks
+        is_compiled = not decides_in_python(mechanism)
         is_plain = is_known and is_compiled and not mechanism.spreads()
         return is_plain and all(map(holds_only_arrays, inner))
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from decisim.core.action_space import action_columns
 from decisim.core.chance import Chance
-from decisim.core.mechanism import Mechanism, Rule
+from decisim.core.mechanism import Mechanism, Rule, has_learning
 from decisim.core.model import Model
 from decisim.errors import InputError, RunError
 from decisim.exact import behaviour
@@ -101,7 +101,7 @@ class _Scorer:
         kind = type(mechanism)
         is_exact = not isinstance(self.optimum, Approximation)
         self._has_table = is_exact and kind.policy is not Mechanism.policy
-        self._learns = kind.learn is not Mechanism.learn or kind.reflect is not Mechanism.reflect
+        self._learns = has_learning(mechanism)
         self._learns &= not isinstance(mechanism, Solved)
         self._is_asked = kind.greedy_actions is not Mechanism.greedy_actions
         self._changes = self._is_asked and not self._has_table

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from decisim.catalog.composition import Composition, CompositionLike, as_composition
 from decisim.catalog.names import ModelLike, as_model, takes_parameters
 from decisim.core.crowd import Crowd
-from decisim.core.mechanism import Mechanism, Task
+from decisim.core.mechanism import Mechanism, Task, decides_in_python
 from decisim.core.model import Model, building
 from decisim.core.needs import kinds_of
 from decisim.core.snapshot import Snapshot, restore, snapshot
@@ -138,9 +138,7 @@ class Simulation:
             for index, (group, own, count) in enumerate(groups)
         ]
         self._called_back = [
-            index
-            for index, each in enumerate(self.mechanisms)
-            if type(each)._between_ticks is not Mechanism._between_ticks
+            index for index, each in enumerate(self.mechanisms) if decides_in_python(each)
         ]
         self._measures = measures_of(model)
         self._in_python = {name: each for name, each in self._measures.items() if each.in_python}

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from decisim.analysis.columns import Outcomes
-from decisim.analysis.names import counted, in_sentence, spoken
-from decisim.errors import InputError
+from decisim.analysis.names import in_sentence, spoken
+from decisim.errors import InputError, counted
 from decisim.views import facets as split
 from decisim.views.area import GRID, NETWORK, PLANE, Area
 from decisim.views.canvas import WIDTH, Picture, panels, wrapped

@@ -14,8 +14,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from decisim.analysis.columns import Outcomes
-from decisim.analysis.names import counted
-from decisim.errors import InputError
+from decisim.errors import InputError, counted
 from decisim.files import write_bytes
 from decisim.storage.dataset import Dataset
 from decisim.views.latex import latex_text
